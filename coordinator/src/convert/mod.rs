@@ -1,0 +1,1 @@
+//! Gives types to the text that the row path sends.

@@ -1,0 +1,1 @@
+//! Turns Arrow batches into Parquet files on object storage.

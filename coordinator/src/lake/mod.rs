@@ -1,0 +1,1 @@
+//! The destination: tables, their commits, and run reports.

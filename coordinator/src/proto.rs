@@ -1,0 +1,3 @@
+//! The messages shared with the sidecar, generated from `proto/`.
+
+tonic::include_proto!("landfall.v1");

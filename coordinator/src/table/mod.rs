@@ -1,0 +1,9 @@
+//! What every stage knows of a table: its name, its settings and its column types.
+
+mod column_type;
+mod name;
+mod settings;
+
+pub use column_type::ColumnType;
+pub use name::TableName;
+pub use settings::{Increment, Lookback, OnIncompatible, Records, Split, TableSettings};

@@ -1,0 +1,63 @@
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::proto::TableId;
+
+/// A table's name, spelled as the source's catalog spells it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct TableName {
+    /// Empty for the connection's default schema.
+    pub schema: String,
+    pub name: String,
+}
+
+impl TableName {
+    /// The spelling that tells the table `"a.b"` from the table `"a"."b"`.
+    pub fn quoted(&self) -> String {
+        let quote = |part: &str| format!("\"{}\"", part.replace('"', "\"\""));
+        if self.schema.is_empty() {
+            quote(&self.name)
+        } else {
+            format!("{}.{}", quote(&self.schema), quote(&self.name))
+        }
+    }
+
+    /// The tables that a typed name means: those spelled so or, failing that, so in any case.
+    pub fn find<'a>(tables: &'a [Self], typed: &str) -> Vec<&'a Self> {
+        let spelled = |fold: fn(&str) -> String| -> Vec<&'a Self> {
+            let typed = fold(typed);
+            let is_meant =
+                |table: &&Self| fold(&table.to_string()) == typed || fold(&table.quoted()) == typed;
+            tables.iter().filter(is_meant).collect()
+        };
+        let exact = spelled(str::to_owned);
+        if exact.is_empty() {
+            spelled(str::to_lowercase)
+        } else {
+            exact
+        }
+    }
+}
+
+impl fmt::Display for TableName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.schema.is_empty() {
+            f.write_str(&self.name)
+        } else {
+            write!(f, "{}.{}", self.schema, self.name)
+        }
+    }
+}
+
+impl From<TableId> for TableName {
+    fn from(TableId { schema, name }: TableId) -> Self {
+        Self { schema, name }
+    }
+}
+
+impl From<TableName> for TableId {
+    fn from(TableName { schema, name }: TableName) -> Self {
+        Self { schema, name }
+    }
+}
