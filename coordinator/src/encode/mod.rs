@@ -1,1 +1,107 @@
-//! Turns Arrow batches into Parquet files on object storage.
+//! Turns record batches into Parquet files on an object store, within one memory budget.
+//!
+//! A batch travels `file` → `writer` → `upload`, and `budget` says how much each file may hold.
+
+mod budget;
+mod file;
+#[cfg(test)]
+mod tests;
+mod upload;
+mod writer;
+
+use std::str::FromStr;
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+use object_store::ObjectStore;
+use object_store::path::Path;
+use serde::{Deserialize, Serialize};
+
+use budget::Budget;
+pub use budget::{DEFAULT_MEMORY_BUDGET, streams_that_fit};
+pub use file::{ParquetFile, Written};
+use upload::Upload;
+use writer::Writer;
+
+/// Opens Parquet files. Clones share one memory budget, so a process makes only one.
+#[derive(Clone, Debug)]
+pub struct Encoder {
+    compression: Compression,
+    budget: Arc<Budget>,
+}
+
+impl Encoder {
+    pub fn new(options: EncodeOptions) -> Self {
+        Self {
+            compression: options.compression,
+            budget: Arc::new(Budget::new(options.memory_budget)),
+        }
+    }
+
+    /// Starts a file. Nothing appears at `path` until it is finished.
+    ///
+    /// At most [`streams_that_fit`] files are written at once, and the first write to one more
+    /// waits for another to end. So a task must end one file before it writes to the next.
+    pub fn file(
+        &self,
+        store: Arc<dyn ObjectStore>,
+        path: Path,
+        schema: SchemaRef,
+    ) -> anyhow::Result<ParquetFile> {
+        let writer = Writer::new(schema, self.compression)?;
+        let upload = Upload::new(store, path);
+        Ok(ParquetFile::new(writer, upload, self.budget.clone()))
+    }
+}
+
+impl Default for Encoder {
+    fn default() -> Self {
+        Self::new(EncodeOptions::default())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct EncodeOptions {
+    pub compression: Compression,
+    /// Bytes for all open files together: batches, unfinished row groups and uploads.
+    pub memory_budget: u64,
+}
+
+impl Default for EncodeOptions {
+    fn default() -> Self {
+        Self {
+            compression: Compression::default(),
+            memory_budget: DEFAULT_MEMORY_BUDGET,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase", try_from = "String")]
+pub enum Compression {
+    #[default]
+    Snappy,
+    Zstd,
+}
+
+impl FromStr for Compression {
+    type Err = String;
+
+    fn from_str(typed: &str) -> Result<Self, String> {
+        match typed.to_lowercase().as_str() {
+            "snappy" => Ok(Self::Snappy),
+            "zstd" => Ok(Self::Zstd),
+            _ => Err(format!(
+                "unknown compression `{typed}`, expected `snappy` or `zstd`"
+            )),
+        }
+    }
+}
+
+impl TryFrom<String> for Compression {
+    type Error = String;
+
+    fn try_from(typed: String) -> Result<Self, String> {
+        typed.parse()
+    }
+}

@@ -1,0 +1,146 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use arrow::array::RecordBatch;
+use parquet::file::metadata::ParquetMetaData;
+use tokio::task::{JoinHandle, spawn_blocking};
+
+use super::budget::{Budget, Share};
+use super::upload::Upload;
+use super::writer::Writer;
+
+/// A Parquet file being written. While the caller fetches its next batch, the last one is encoded
+/// and earlier row groups are uploaded, so an error may surface one call late.
+///
+/// A file that fails, or is dropped unfinished, aborts its upload.
+pub struct ParquetFile {
+    /// `None` once the file has failed.
+    stage: Option<Stage>,
+    upload: Upload,
+    budget: Arc<Budget>,
+    share: Option<Share>,
+    bytes: u64,
+}
+
+enum Stage {
+    Idle(Box<Writer>),
+    Encoding(JoinHandle<Result<Box<Writer>>>),
+}
+
+#[derive(Debug)]
+pub struct Written {
+    pub rows: u64,
+    /// The size of the file.
+    pub bytes: u64,
+    /// The footer. The bounds of text and binary columns are cut to 64 bytes.
+    pub metadata: ParquetMetaData,
+    /// How long encoding was under way.
+    pub encode: Duration,
+    /// How long at least one request to the store was under way.
+    pub upload: Duration,
+}
+
+impl ParquetFile {
+    pub(super) fn new(writer: Writer, upload: Upload, budget: Arc<Budget>) -> Self {
+        Self {
+            stage: Some(Stage::Idle(Box::new(writer))),
+            upload,
+            budget,
+            share: None,
+            bytes: 0,
+        }
+    }
+
+    pub async fn write(&mut self, batch: RecordBatch) -> Result<()> {
+        let outcome = self.start_encoding(batch).await;
+        self.abort_if_failed(outcome).await
+    }
+
+    /// An estimate of the file's size, up to the batch before the last.
+    pub fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
+    pub async fn finish(mut self) -> Result<Written> {
+        let outcome = self.complete().await;
+        self.abort_if_failed(outcome).await
+    }
+
+    pub async fn abort(mut self) {
+        self.stop().await;
+    }
+
+    async fn start_encoding(&mut self, batch: RecordBatch) -> Result<()> {
+        let mut writer = self.settle().await?;
+        let share = match &mut self.share {
+            Some(share) => share,
+            none => none.insert(self.budget.clone().seat().await),
+        };
+        // This batch, its encoded form, and the next one on its way in.
+        let passing = 3 * batch_bytes(&batch)?;
+        while !share.resize(passing + writer.memory() + self.upload.memory()) {
+            if self.upload.wait_for_part().await? {
+                continue;
+            }
+            if !writer.has_open_rows() {
+                break;
+            }
+            writer = spawn_blocking(|| writer.end_row_group().map(|()| writer)).await??;
+            self.upload.send(writer.take_parts()).await?;
+        }
+        let encode = move || writer.write(&batch).map(|()| writer);
+        self.stage = Some(Stage::Encoding(spawn_blocking(encode)));
+        Ok(())
+    }
+
+    /// Waits for the batch being encoded, and starts uploading what it completed.
+    async fn settle(&mut self) -> Result<Box<Writer>> {
+        let mut writer = match self.stage.take() {
+            Some(Stage::Idle(writer)) => writer,
+            Some(Stage::Encoding(job)) => job.await??,
+            None => bail!("an earlier write failed or was cancelled"),
+        };
+        self.bytes = writer.bytes();
+        self.upload.send(writer.take_parts()).await?;
+        Ok(writer)
+    }
+
+    async fn complete(&mut self) -> Result<Written> {
+        let writer = self.settle().await?;
+        let ending = spawn_blocking(|| writer.finish()).await??;
+        self.upload.send(ending.parts).await?;
+        let upload = self.upload.complete(ending.tail).await?;
+        Ok(Written {
+            rows: ending.metadata.file_metadata().num_rows().try_into()?,
+            bytes: ending.bytes,
+            metadata: ending.metadata,
+            encode: ending.busy,
+            upload,
+        })
+    }
+
+    async fn abort_if_failed<T>(&mut self, outcome: Result<T>) -> Result<T> {
+        if outcome.is_err() {
+            self.stop().await;
+        }
+        outcome.with_context(|| format!("cannot write {}", self.upload.path()))
+    }
+
+    async fn stop(&mut self) {
+        if let Some(Stage::Encoding(job)) = self.stage.take() {
+            // Its memory is in use until it ends, and its outcome no longer matters.
+            let _ = job.await;
+        }
+        self.upload.abort().await;
+        self.share = None;
+    }
+}
+
+/// Flight's columns are slices of one buffer, which `get_array_memory_size` counts for each.
+fn batch_bytes(batch: &RecordBatch) -> Result<u64> {
+    let columns = batch.columns().iter();
+    columns
+        .map(|column| Ok(column.to_data().get_slice_memory_size()? as u64))
+        .sum()
+}

@@ -1,0 +1,157 @@
+//! Sends a file's bytes to the store: in one request if it is small, otherwise in parts.
+
+use std::io;
+use std::mem::take;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use object_store::path::Path;
+use object_store::{MultipartUpload, ObjectStore, ObjectStoreExt};
+use tokio::runtime::Handle;
+use tokio::task::JoinSet;
+use tracing::warn;
+
+/// The least that S3 takes. Some stores also want every part but the last to be the same size.
+const PART_BYTES: usize = 5 * 1024 * 1024;
+
+/// A store that has stopped answering must not hold up a table that has already failed.
+const ABORT_PATIENCE: Duration = Duration::from_secs(10);
+
+/// Cuts what is written to it into parts.
+#[derive(Default)]
+pub(super) struct Parts {
+    pub full: Vec<Vec<u8>>,
+    pub tail: Vec<u8>,
+}
+
+impl io::Write for Parts {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let taken = bytes.len().min(PART_BYTES - self.tail.len());
+        self.tail.reserve_exact(PART_BYTES - self.tail.len());
+        self.tail.extend_from_slice(&bytes[..taken]);
+        if self.tail.len() == PART_BYTES {
+            self.full.push(take(&mut self.tail));
+        }
+        Ok(taken)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+pub(super) struct Upload {
+    store: Arc<dyn ObjectStore>,
+    path: Path,
+    multipart: Option<Box<dyn MultipartUpload>>,
+    sending: Sending,
+    busy: Duration,
+    busy_until: Instant,
+}
+
+/// Each task gives the times at which its part started and ended.
+type Sending = JoinSet<object_store::Result<(Instant, Instant)>>;
+
+impl Upload {
+    pub fn new(store: Arc<dyn ObjectStore>, path: Path) -> Self {
+        Self {
+            store,
+            path,
+            multipart: None,
+            sending: JoinSet::new(),
+            busy: Duration::ZERO,
+            busy_until: Instant::now(),
+        }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn memory(&self) -> u64 {
+        (self.sending.len() * PART_BYTES) as u64
+    }
+
+    /// Starts sending parts, once those of the last call have arrived.
+    pub async fn send(&mut self, parts: Vec<Vec<u8>>) -> Result<()> {
+        while let Some(sent) = self.sending.try_join_next() {
+            self.count(sent??);
+        }
+        while !parts.is_empty() && self.wait_for_part().await? {}
+        for part in parts {
+            self.start_part(part).await?;
+        }
+        Ok(())
+    }
+
+    /// Waits for one part to arrive; false if none is on its way.
+    pub async fn wait_for_part(&mut self) -> Result<bool> {
+        let Some(sent) = self.sending.join_next().await else {
+            return Ok(false);
+        };
+        self.count(sent??);
+        Ok(true)
+    }
+
+    /// Sends the last bytes, makes the file visible, and tells how long the store was busy.
+    pub async fn complete(&mut self, tail: Vec<u8>) -> Result<Duration> {
+        let mut start = Instant::now();
+        if self.multipart.is_none() {
+            self.store.put(&self.path, tail.into()).await?;
+        } else if !tail.is_empty() {
+            self.start_part(tail).await?;
+        }
+        while self.wait_for_part().await? {
+            start = Instant::now();
+        }
+        if let Some(multipart) = &mut self.multipart {
+            multipart.complete().await?;
+        }
+        self.multipart = None;
+        self.count((start, Instant::now()));
+        Ok(self.busy)
+    }
+
+    pub async fn abort(&mut self) {
+        if let Some(multipart) = self.multipart.take() {
+            abort(multipart, take(&mut self.sending), self.path.clone()).await;
+        }
+    }
+
+    async fn start_part(&mut self, part: Vec<u8>) -> Result<()> {
+        let start = Instant::now();
+        let multipart = match &mut self.multipart {
+            Some(multipart) => multipart,
+            none => none.insert(self.store.put_multipart(&self.path).await?),
+        };
+        let request = multipart.put_part(part.into());
+        self.sending
+            .spawn(async move { request.await.map(|()| (start, Instant::now())) });
+        Ok(())
+    }
+
+    /// Time in which several requests were under way counts once.
+    fn count(&mut self, (start, end): (Instant, Instant)) {
+        self.busy += end.saturating_duration_since(start.max(self.busy_until));
+        self.busy_until = self.busy_until.max(end);
+    }
+}
+
+impl Drop for Upload {
+    fn drop(&mut self) {
+        if let (Some(multipart), Ok(runtime)) = (self.multipart.take(), Handle::try_current()) {
+            runtime.spawn(abort(multipart, take(&mut self.sending), self.path.clone()));
+        }
+    }
+}
+
+async fn abort(mut multipart: Box<dyn MultipartUpload>, mut sending: Sending, path: Path) {
+    sending.shutdown().await;
+    let cause = match tokio::time::timeout(ABORT_PATIENCE, multipart.abort()).await {
+        Ok(Ok(())) => return,
+        Ok(Err(error)) => error.to_string(),
+        Err(elapsed) => elapsed.to_string(),
+    };
+    warn!("the store may keep parts of {path}, because its upload could not be aborted: {cause}");
+}

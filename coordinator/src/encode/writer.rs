@@ -1,0 +1,153 @@
+//! The CPU's side of a file: batches in, Parquet bytes out. Every call blocks.
+
+use std::mem::take;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use parquet::arrow::arrow_writer::{ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves};
+use parquet::arrow::{ArrowSchemaConverter, ArrowWriter};
+use parquet::basic::{Compression as Codec, Encoding, Type, ZstdLevel};
+use parquet::file::metadata::ParquetMetaData;
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use parquet::file::writer::SerializedFileWriter;
+use rayon::prelude::*;
+
+use super::Compression;
+use super::upload::Parts;
+
+const ROW_GROUP_BYTES: usize = 32 * 1024 * 1024;
+
+pub(super) struct Writer {
+    schema: SchemaRef,
+    file: SerializedFileWriter<Parts>,
+    factory: ArrowRowGroupWriterFactory,
+    /// Empty between row groups.
+    columns: Vec<ArrowColumnWriter>,
+    busy: Duration,
+}
+
+/// What is left of a file once its footer is written.
+pub(super) struct Ending {
+    pub parts: Vec<Vec<u8>>,
+    pub tail: Vec<u8>,
+    pub bytes: u64,
+    pub metadata: ParquetMetaData,
+    pub busy: Duration,
+}
+
+impl Writer {
+    pub fn new(schema: SchemaRef, compression: Compression) -> Result<Self> {
+        let properties = properties(&schema, compression)?;
+        let writer = ArrowWriter::try_new(Parts::default(), schema.clone(), Some(properties))?;
+        let (file, factory) = writer.into_serialized_writer()?;
+        Ok(Self {
+            schema,
+            file,
+            factory,
+            columns: Vec::new(),
+            busy: Duration::ZERO,
+        })
+    }
+
+    pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        let start = Instant::now();
+        let fields = self.schema.fields();
+        let types = batch.columns().iter().map(|column| column.data_type());
+        ensure!(
+            types.eq(fields.iter().map(|field| field.data_type())),
+            "a batch's column types differ from the file's"
+        );
+        if batch.num_rows() == 0 {
+            return Ok(());
+        }
+        if self.columns.is_empty() {
+            let index = self.file.flushed_row_groups().len();
+            self.columns = self.factory.create_column_writers(index)?;
+        }
+        (&mut self.columns, &fields[..], batch.columns())
+            .into_par_iter()
+            .try_for_each(|(column, field, values)| {
+                let leaves = compute_leaves(field, values)?;
+                leaves.iter().try_for_each(|leaf| column.write(leaf))
+            })?;
+        self.busy += start.elapsed();
+        if self.open_bytes() >= ROW_GROUP_BYTES {
+            self.end_row_group()?;
+        }
+        Ok(())
+    }
+
+    pub fn end_row_group(&mut self) -> Result<()> {
+        if !self.has_open_rows() {
+            return Ok(());
+        }
+        let start = Instant::now();
+        let columns = take(&mut self.columns).into_par_iter();
+        let chunks: Vec<_> = columns.map(ArrowColumnWriter::close).collect();
+        let mut group = self.file.next_row_group()?;
+        for chunk in chunks {
+            chunk?.append_to_row_group(&mut group)?;
+        }
+        group.close()?;
+        self.busy += start.elapsed();
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<Ending> {
+        self.end_row_group()?;
+        let metadata = self.file.finish()?;
+        let Parts { full, tail } = take(self.file.inner_mut());
+        Ok(Ending {
+            parts: full,
+            tail,
+            bytes: self.bytes(),
+            metadata,
+            busy: self.busy,
+        })
+    }
+
+    pub fn take_parts(&mut self) -> Vec<Vec<u8>> {
+        take(&mut self.file.inner_mut().full)
+    }
+
+    pub fn has_open_rows(&self) -> bool {
+        !self.columns.is_empty()
+    }
+
+    pub fn bytes(&self) -> u64 {
+        (self.file.bytes_written() + self.open_bytes()) as u64
+    }
+
+    pub fn memory(&self) -> u64 {
+        let columns = self.columns.iter().map(ArrowColumnWriter::memory_size);
+        (columns.sum::<usize>() + self.file.inner().tail.len()) as u64
+    }
+
+    fn open_bytes(&self) -> usize {
+        let columns = self.columns.iter();
+        columns.map(|c| c.get_estimated_total_bytes()).sum()
+    }
+}
+
+/// Every column starts with a dictionary. One that outgrows it goes on in deltas if it is stored
+/// as integers, and plainly otherwise.
+fn properties(schema: &SchemaRef, compression: Compression) -> Result<WriterProperties> {
+    let mut properties = WriterProperties::builder()
+        .set_compression(match compression {
+            Compression::Snappy => Codec::SNAPPY,
+            Compression::Zstd => Codec::ZSTD(ZstdLevel::default()),
+        })
+        .set_statistics_enabled(EnabledStatistics::Chunk)
+        .set_offset_index_disabled(true)
+        .set_dictionary_page_size_limit(64 * 1024)
+        .set_data_page_row_count_limit(4096);
+    for column in ArrowSchemaConverter::new().convert(schema)?.columns() {
+        if matches!(column.physical_type(), Type::INT32 | Type::INT64) {
+            properties = properties
+                .set_column_encoding(column.path().clone(), Encoding::DELTA_BINARY_PACKED);
+        }
+    }
+    Ok(properties.build())
+}
