@@ -1,0 +1,124 @@
+//! What a commit holds. Every name here is part of the stored format.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use arrow::datatypes::{Field, Schema, SchemaRef};
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+use crate::table::{ColumnType, Records, TableName};
+
+pub const FORMAT_VERSION: u32 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Commit {
+    pub format_version: u32,
+    /// From 1, with no gaps.
+    pub number: u64,
+    /// Random, so that a writer can tell its own commit from any other.
+    pub id: String,
+    pub table: TableName,
+    pub run_id: String,
+    pub committed_at: DateTime<Utc>,
+    pub operation: Operation,
+    /// The number of the latest commit that was not a compaction.
+    pub last_load: u64,
+    /// `None` for a table that is landed whole.
+    pub increment: Option<Definition>,
+    /// In the cursor's own unit: a number, days, or microseconds since 1970.
+    pub watermark: Option<i64>,
+    #[serde(flatten)]
+    pub shape: Shape,
+    /// Totals of all current files.
+    pub rows: u64,
+    pub bytes: u64,
+    /// The older current files, oldest first.
+    pub manifests: Vec<Manifest>,
+    /// The other current files, oldest first.
+    pub files: Vec<DataFile>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Operation {
+    Full,
+    Increment,
+    Compact,
+}
+
+/// The settings that decide which rows and columns an incremental table holds.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Definition {
+    pub cursor: String,
+    pub filter: Option<String>,
+    pub include: BTreeSet<String>,
+    pub exclude: BTreeSet<String>,
+    pub records: Records,
+}
+
+/// A table's columns, and how they have drifted.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Shape {
+    pub columns: Vec<Column>,
+    /// The last one describes the source as it was last read.
+    pub layouts: Vec<Layout>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Column {
+    pub name: String,
+    #[serde(rename = "type")]
+    pub column_type: ColumnType,
+}
+
+/// How the source differed from the table's columns when some rows were read. It tells which of
+/// their values can be compared with the source's, and how.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Layout {
+    /// Columns that the source did not have. A file holds them as NULL, or not at all.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub absent: BTreeSet<String>,
+    /// Columns that were rewritten since, with the type that they were read as.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub read_as: BTreeMap<String, ColumnType>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DataFile {
+    /// Relative to the table's folder.
+    pub path: String,
+    pub rows: u64,
+    pub bytes: u64,
+    /// An index into the commit's layouts.
+    pub layout: usize,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub highest_cursor: Option<i64>,
+}
+
+/// A list of files kept outside the commit, so that commits stay small as files pile up.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Manifest {
+    /// Relative to the table's folder.
+    pub path: String,
+    pub files: usize,
+    pub highest_cursor: Option<i64>,
+}
+
+impl Shape {
+    pub fn schema(&self) -> SchemaRef {
+        let field = |column: &Column| Field::new(&column.name, column.column_type.to_arrow(), true);
+        Arc::new(Schema::new(
+            self.columns.iter().map(field).collect::<Vec<_>>(),
+        ))
+    }
+
+    pub fn type_of(&self, name: &str) -> Option<ColumnType> {
+        let column = self.columns.iter().find(|column| column.name == name);
+        column.map(|column| column.column_type)
+    }
+
+    pub fn latest_layout(&self) -> usize {
+        self.layouts.len() - 1
+    }
+}

@@ -1,0 +1,20 @@
+//! A table's Parquet files: writing them, reading them back, and changing their types.
+
+pub mod cursor;
+mod read;
+pub mod retype;
+mod rewrite;
+mod write;
+
+use anyhow::Result;
+
+pub use read::FileReader;
+pub use rewrite::copy;
+pub use write::{Output, Staged, Writer};
+
+/// Runs CPU work away from the tokio workers.
+pub async fn compute<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    tokio::task::spawn_blocking(work).await?
+}

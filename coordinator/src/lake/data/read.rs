@@ -1,0 +1,132 @@
+use std::ops::Range;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use arrow::error::ArrowError;
+use bytes::Bytes;
+use futures::future::BoxFuture;
+use futures::{FutureExt, TryFutureExt};
+use object_store::path::Path;
+use object_store::{ObjectStore, ObjectStoreExt};
+use parquet::arrow::arrow_reader::{
+    ArrowPredicateFn, ArrowReaderOptions, ParquetRecordBatchReader, RowFilter,
+};
+use parquet::arrow::async_reader::{AsyncFileReader, ParquetRecordBatchStream};
+use parquet::arrow::{ParquetRecordBatchStreamBuilder, ProjectionMask};
+use parquet::errors::{ParquetError, Result as ParquetResult};
+use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
+
+use super::cursor::{self, CURSOR};
+use crate::lake::commit::DataFile;
+use crate::lake::store::Folder;
+
+const BATCH_BYTES: u64 = 8 << 20;
+const BATCH_ROWS: u64 = 4096;
+/// Enough for the footer of most files, which then takes one request.
+const FOOTER_BYTES: usize = 256 << 10;
+
+/// A landed file whose footer has been read.
+pub struct FileReader {
+    builder: ParquetRecordBatchStreamBuilder<StoredFile>,
+    location: String,
+}
+
+/// Fetches a file's row groups one at a time. Decoding them is left to the caller's thread.
+pub struct RowGroups {
+    stream: ParquetRecordBatchStream<StoredFile>,
+    location: String,
+}
+
+impl FileReader {
+    pub async fn open(folder: &Folder, file: &DataFile) -> Result<Self> {
+        let stored = StoredFile {
+            store: folder.store.clone(),
+            path: folder.path(&file.path),
+            bytes: file.bytes,
+        };
+        let location = folder.locate(&file.path);
+        let builder = ParquetRecordBatchStreamBuilder::new(stored).await;
+        let builder = builder.with_context(|| unreadable(&location))?;
+        Ok(Self { builder, location })
+    }
+
+    pub fn schema(&self) -> &arrow::datatypes::SchemaRef {
+        self.builder.schema()
+    }
+
+    pub fn footer(&self) -> &Arc<ParquetMetaData> {
+        self.builder.metadata()
+    }
+
+    /// The rows whose cursor is at least `from`, or all of them.
+    pub fn rows_from(self, from: Option<i64>) -> Result<RowGroups> {
+        let groups = self.footer().row_groups().iter();
+        let widest_row = groups.map(|group| group.total_byte_size() / group.num_rows().max(1));
+        let row_bytes = widest_row.max().unwrap_or(0).max(1) as u64;
+        let batch_rows = (BATCH_BYTES / row_bytes).clamp(1, BATCH_ROWS);
+        let mut builder = self.builder.with_batch_size(batch_rows as usize);
+        if from.is_some() {
+            let position = builder.schema().index_of(CURSOR)?;
+            let column = ProjectionMask::roots(builder.parquet_schema(), [position]);
+            let in_window = ArrowPredicateFn::new(column, move |batch| {
+                let values = cursor::values(&batch);
+                let values = values.map_err(|error| ArrowError::ExternalError(error.into()))?;
+                Ok(cursor::at_least(&values, from))
+            });
+            builder = builder.with_row_filter(RowFilter::new(vec![Box::new(in_window)]));
+        }
+        Ok(RowGroups {
+            stream: builder.build()?,
+            location: self.location,
+        })
+    }
+}
+
+impl RowGroups {
+    pub async fn next(&mut self) -> Result<Option<ParquetRecordBatchReader>> {
+        let group = self.stream.next_row_group().await;
+        group.with_context(|| unreadable(&self.location))
+    }
+}
+
+fn unreadable(location: &str) -> String {
+    format!(
+        "cannot read {location}; if it is damaged or gone, restore it or reload the table with \
+         --full-refresh"
+    )
+}
+
+struct StoredFile {
+    store: Arc<dyn ObjectStore>,
+    path: Path,
+    bytes: u64,
+}
+
+impl AsyncFileReader for StoredFile {
+    fn get_bytes(&mut self, range: Range<u64>) -> BoxFuture<'_, ParquetResult<Bytes>> {
+        let bytes = self.store.get_range(&self.path, range);
+        bytes.map_err(external).boxed()
+    }
+
+    fn get_byte_ranges(
+        &mut self,
+        ranges: Vec<Range<u64>>,
+    ) -> BoxFuture<'_, ParquetResult<Vec<Bytes>>> {
+        async move { self.store.get_ranges(&self.path, &ranges).await }
+            .map_err(external)
+            .boxed()
+    }
+
+    fn get_metadata<'a>(
+        &'a mut self,
+        _: Option<&'a ArrowReaderOptions>,
+    ) -> BoxFuture<'a, ParquetResult<Arc<ParquetMetaData>>> {
+        let bytes = self.bytes;
+        let reader = ParquetMetaDataReader::new().with_prefetch_hint(Some(FOOTER_BYTES));
+        reader.load_and_finish(self, bytes).map_ok(Arc::new).boxed()
+    }
+}
+
+fn external(error: object_store::Error) -> ParquetError {
+    ParquetError::External(error.into())
+}

@@ -1,0 +1,215 @@
+//! Fitting the columns that the source has now to the columns that were landed.
+
+use anyhow::{Context, Result, bail, ensure};
+use arrow::array::{RecordBatch, new_null_array};
+use arrow::datatypes::{Schema, SchemaRef};
+
+use super::Incompatible;
+use super::watermark::CursorKind;
+use crate::lake::commit::{Column, Layout, Shape};
+use crate::lake::data::cursor::CURSOR;
+use crate::lake::data::retype;
+use crate::table::{ColumnType, TableSettings};
+
+/// How rows with the `incoming` columns are landed.
+pub struct Plan {
+    pub incoming: Vec<Column>,
+    /// The table's shape once they are.
+    pub shape: Shape,
+    pub schema: SchemaRef,
+    /// For each of the shape's columns, its position among the incoming ones.
+    sources: Vec<Option<usize>>,
+    /// Landed columns that change type, so that the files holding them must be rewritten.
+    pub retyped: Vec<String>,
+    /// What has changed, in words.
+    pub drift: Vec<String>,
+}
+
+impl Plan {
+    pub fn fresh(incoming: Vec<Column>) -> Self {
+        let shape = Shape {
+            columns: incoming.clone(),
+            layouts: vec![Layout::default()],
+        };
+        Self {
+            sources: (0..incoming.len()).map(Some).collect(),
+            incoming,
+            schema: shape.schema(),
+            shape,
+            retyped: Vec::new(),
+            drift: Vec::new(),
+        }
+    }
+
+    pub fn onto(landed: &Shape, incoming: Vec<Column>, settings: &TableSettings) -> Result<Self> {
+        let mut sources = pair(&names(&landed.columns), &names(&incoming));
+        let chosen = overrides(settings, &incoming);
+        let was_absent = &landed.layouts[landed.latest_layout()].absent;
+        let mut shape = landed.clone();
+        let (mut layout, mut retyped, mut drift) = (Layout::default(), Vec::new(), Vec::new());
+
+        for (column, source) in shape.columns.iter_mut().zip(&sources) {
+            let name = column.name.clone();
+            let Some(source) = *source else {
+                if !was_absent.contains(&name) {
+                    drift.push(dropped(column));
+                }
+                layout.absent.insert(name);
+                continue;
+            };
+            if was_absent.contains(&name) {
+                drift.push(format!("column `{name}` is back"));
+            }
+            let before = column.clone();
+            let now = incoming[source].column_type;
+            column.column_type = settle(&before, now, chosen[source].is_some())?;
+            if *column != before {
+                drift.push(changed(&before, column.column_type));
+                for old in &mut shape.layouts {
+                    if !old.absent.contains(&name) {
+                        let read_as = old.read_as.entry(name.clone());
+                        read_as.or_insert(before.column_type);
+                    }
+                }
+                retyped.push(name);
+            }
+        }
+
+        for (source, column) in incoming.iter().enumerate() {
+            if !sources.contains(&Some(source)) {
+                drift.push(added(column));
+                for old in &mut shape.layouts {
+                    old.absent.insert(column.name.clone());
+                }
+                // Last of all, so that the landed columns keep their positions.
+                shape.columns.push(column.clone());
+                sources.push(Some(source));
+            }
+        }
+
+        if shape.layouts.last() != Some(&layout) {
+            shape.layouts.push(layout);
+        }
+        Ok(Self {
+            incoming,
+            schema: shape.schema(),
+            shape,
+            sources,
+            retyped,
+            drift,
+        })
+    }
+
+    /// An incoming batch with the table's columns and types.
+    pub fn arrange(&self, batch: &RecordBatch) -> Result<RecordBatch> {
+        let fields = batch.schema_ref().fields().iter();
+        let announced = self.incoming.iter().map(|c| c.column_type.to_arrow());
+        ensure!(
+            fields.map(|field| field.data_type().clone()).eq(announced),
+            "a batch does not have the columns that its stream announced"
+        );
+        let fields = self.schema.fields().iter();
+        let columns = fields.zip(&self.sources).map(|(field, at)| match at {
+            Some(at) => retype::convert(batch.column(*at), field),
+            None => Ok(new_null_array(field.data_type(), batch.num_rows())),
+        });
+        let columns = columns.collect::<Result<_>>()?;
+        Ok(RecordBatch::try_new(self.schema.clone(), columns)?)
+    }
+}
+
+/// The type of a landed column from now on.
+fn settle(landed: &Column, now: ColumnType, is_override: bool) -> Result<ColumnType> {
+    let (name, was) = (&landed.name, landed.column_type);
+    if name == CURSOR {
+        let kept_kind = CursorKind::of_type(was) == CursorKind::of_type(now);
+        let wider = retype::wider(was, now).filter(|_| kept_kind);
+        return wider.context(Incompatible {
+            cause: format!("the cursor was landed as {was} and is now {now}"),
+            cure: "change the source back".into(),
+        });
+    }
+    // Times of day turn to text unasked when Delta, which has no such type, is switched on.
+    let is_chosen = is_override || (was, now) == (ColumnType::Time, ColumnType::Text);
+    if is_chosen && retype::can_convert(was, now) {
+        return Ok(now);
+    }
+    if let Some(wider) = retype::wider(was, now) {
+        return Ok(wider);
+    }
+    if was == ColumnType::Text && retype::can_convert(now, was) {
+        return Ok(was);
+    }
+    let can_be_text = retype::can_convert(was, ColumnType::Text);
+    let keeps = if can_be_text { ColumnType::Text } else { was };
+    bail!(Incompatible {
+        cause: format!("column `{name}` was landed as {was} and is now {now}"),
+        cure: format!("set types = {{ {name:?} = \"{keeps}\" }} for the table"),
+    })
+}
+
+/// What has changed between two full loads, in words.
+pub fn between(before: &[Column], after: &[Column]) -> Vec<String> {
+    let pairs = pair(&names(before), &names(after));
+    let landed = before.iter().zip(&pairs);
+    let changes = landed.filter_map(|(column, at)| match at.map(|at| after[at].column_type) {
+        None => Some(dropped(column)),
+        Some(now) => (now != column.column_type).then(|| changed(column, now)),
+    });
+    let new = (0..after.len()).filter(|at| !pairs.contains(&Some(*at)));
+    changes.chain(new.map(|at| added(&after[at]))).collect()
+}
+
+pub fn columns_of(schema: &Schema) -> Result<Vec<Column>> {
+    let columns = schema.fields().iter().map(|field| {
+        let name = field.name().clone();
+        let column_type = retype::landed_type(field.data_type());
+        let column_type = column_type.with_context(|| format!("cannot land column `{name}`"))?;
+        Ok(Column { name, column_type })
+    });
+    columns.collect()
+}
+
+/// For each column, the type that the settings choose for it.
+pub fn overrides(settings: &TableSettings, columns: &[Column]) -> Vec<Option<ColumnType>> {
+    let (typed, types): (Vec<_>, Vec<ColumnType>) = settings
+        .types
+        .iter()
+        .map(|(name, chosen)| (name.as_str(), *chosen))
+        .unzip();
+    let pairs = pair(&names(columns), &typed);
+    pairs.iter().map(|at| at.map(|at| types[at])).collect()
+}
+
+/// For each name on the left, the position of the same name on the right: spelled exactly so or,
+/// among those still free, in any case.
+fn pair(left: &[&str], right: &[&str]) -> Vec<Option<usize>> {
+    let exact = |name: &&str| right.iter().position(|other| other == name);
+    let mut pairs: Vec<_> = left.iter().map(exact).collect();
+    for (at, name) in left.iter().enumerate() {
+        if pairs[at].is_none() {
+            let name = name.to_lowercase();
+            pairs[at] = (0..right.len()).find(|&other| {
+                right[other].to_lowercase() == name && !pairs.contains(&Some(other))
+            });
+        }
+    }
+    pairs
+}
+
+fn names(columns: &[Column]) -> Vec<&str> {
+    columns.iter().map(|column| column.name.as_str()).collect()
+}
+
+fn added(column: &Column) -> String {
+    format!("column `{}` ({}) is new", column.name, column.column_type)
+}
+
+fn dropped(column: &Column) -> String {
+    format!("column `{}` was dropped", column.name)
+}
+
+fn changed(column: &Column, now: ColumnType) -> String {
+    let Column { name, column_type } = column;
+    format!("column `{name}` changed from {column_type} to {now}")
+}

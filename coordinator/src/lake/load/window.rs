@@ -1,0 +1,193 @@
+//! The rows already landed in the window that an increment reads again, as a multiset of hashes.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use anyhow::Result;
+use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch};
+use arrow::compute::filter_record_batch;
+use arrow::datatypes::{Float32Type, Float64Type};
+use arrow::row::{RowConverter, SortField};
+use futures::{StreamExt, TryStreamExt, stream};
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::drift::Plan;
+use crate::lake::commit::{Commit, DataFile, Log};
+use crate::lake::data::{FileReader, compute, retype};
+use crate::lake::store::Folder;
+use crate::table::ColumnType;
+
+const PARALLEL_FILES: usize = 2;
+
+/// Shared by all the parts of a load, so that each landed row cancels one incoming row in all.
+pub struct Window {
+    /// Those compared on the most columns come first, so that a row takes its closest match.
+    groups: Vec<Group>,
+}
+
+/// The landed rows that one part has matched. Dropping it frees them for another attempt.
+pub struct Claims {
+    window: Arc<Window>,
+    /// For each group, positions in it.
+    taken: Vec<Vec<usize>>,
+}
+
+/// The landed rows of one layout.
+struct Group {
+    compared: Compared,
+    /// Sorted and distinct.
+    hashes: Vec<u128>,
+    /// For each hash, how many such rows are still unmatched.
+    unmatched: Vec<AtomicU64>,
+}
+
+/// The columns that the source has now and had then: their positions in the plan, and for those
+/// that were rewritten, the type that they were read as.
+#[derive(Clone)]
+struct Compared(Vec<(usize, Option<ColumnType>)>);
+
+impl Window {
+    pub async fn read(
+        log: &Log,
+        base: &Commit,
+        from: Option<i64>,
+        plan: &Arc<Plan>,
+    ) -> Result<Self> {
+        let mut layouts = BTreeMap::<usize, Vec<DataFile>>::new();
+        for file in log.files_from(base, from).await? {
+            layouts.entry(file.layout).or_default().push(file);
+        }
+        let mut groups = Vec::new();
+        for (layout, files) in layouts.into_iter().rev() {
+            let compared = Compared::new(plan, layout);
+            let hashes = stream::iter(files)
+                .map(|file| hash_file(&log.folder, file, from, plan, &compared))
+                .buffer_unordered(PARALLEL_FILES)
+                .try_concat()
+                .await?;
+            groups.push(compute(move || Ok(Group::new(compared, hashes))).await?);
+        }
+        groups.sort_by_key(|group| Reverse(group.compared.0.len()));
+        Ok(Self { groups })
+    }
+}
+
+impl Claims {
+    pub fn new(window: Arc<Window>) -> Self {
+        let taken = vec![Vec::new(); window.groups.len()];
+        Self { window, taken }
+    }
+
+    /// The rows of an arranged batch that have not been landed.
+    pub fn subtract(&mut self, mut batch: RecordBatch) -> Result<RecordBatch> {
+        for (group, taken) in self.window.groups.iter().zip(&mut self.taken) {
+            let is_new = group.compared.hash(&batch)?.into_iter().map(|hash| {
+                let matched = group.take(hash);
+                taken.extend(matched);
+                Some(matched.is_none())
+            });
+            batch = filter_record_batch(&batch, &is_new.collect::<BooleanArray>())?;
+        }
+        Ok(batch)
+    }
+}
+
+impl Drop for Claims {
+    fn drop(&mut self) {
+        for (group, taken) in self.window.groups.iter().zip(&self.taken) {
+            for &position in taken {
+                group.unmatched[position].fetch_add(1, Relaxed);
+            }
+        }
+    }
+}
+
+impl Group {
+    fn new(compared: Compared, mut hashes: Vec<u128>) -> Self {
+        hashes.sort_unstable();
+        let equal = hashes.chunk_by(u128::eq);
+        let unmatched = equal.map(|rows| (rows.len() as u64).into()).collect();
+        hashes.dedup();
+        hashes.shrink_to_fit();
+        Self {
+            compared,
+            hashes,
+            unmatched,
+        }
+    }
+
+    fn take(&self, hash: u128) -> Option<usize> {
+        let position = self.hashes.binary_search(&hash).ok()?;
+        let unmatched = &self.unmatched[position];
+        let mut left = unmatched.load(Relaxed);
+        while let Err(now) =
+            unmatched.compare_exchange(left, left.checked_sub(1)?, Relaxed, Relaxed)
+        {
+            left = now;
+        }
+        Some(position)
+    }
+}
+
+impl Compared {
+    fn new(plan: &Plan, layout: usize) -> Self {
+        let shape = &plan.shape;
+        let (then, now) = (
+            &shape.layouts[layout],
+            &shape.layouts[shape.latest_layout()],
+        );
+        let names = shape.columns.iter().map(|column| &column.name).enumerate();
+        let shared = names.filter(|(_, n)| !then.absent.contains(*n) && !now.absent.contains(*n));
+        let compared = shared.map(|(at, name)| (at, then.read_as.get(name).copied()));
+        Self(compared.collect())
+    }
+
+    fn hash(&self, batch: &RecordBatch) -> Result<Vec<u128>> {
+        let columns = self.0.iter().map(|&(at, read_as)| {
+            Ok(with_one_nan(match read_as {
+                Some(read_as) => retype::comparable(batch.column(at), read_as)?,
+                None => batch.column(at).clone(),
+            }))
+        });
+        let columns = columns.collect::<Result<Vec<_>>>()?;
+        let types = columns.iter().map(|column| column.data_type().clone());
+        let converter = RowConverter::new(types.map(SortField::new).collect())?;
+        let rows = converter.convert_columns(&columns)?;
+        Ok(rows.iter().map(|row| xxh3_128(row.as_ref())).collect())
+    }
+}
+
+async fn hash_file(
+    folder: &Folder,
+    file: DataFile,
+    from: Option<i64>,
+    plan: &Plan,
+    compared: &Compared,
+) -> Result<Vec<u128>> {
+    let mut groups = FileReader::open(folder, &file).await?.rows_from(from)?;
+    let mut hashes = Vec::new();
+    while let Some(group) = groups.next().await? {
+        let (schema, compared) = (plan.schema.clone(), compared.clone());
+        hashes = compute(move || {
+            for batch in group {
+                hashes.extend(compared.hash(&retype::conform(&batch?, &schema)?)?);
+            }
+            Ok(hashes)
+        })
+        .await?;
+    }
+    Ok(hashes)
+}
+
+/// NaN has many bit patterns, and the two paths need not give the same one.
+fn with_one_nan(values: ArrayRef) -> ArrayRef {
+    if let Some(floats) = values.as_primitive_opt::<Float64Type>() {
+        Arc::new(floats.unary::<_, Float64Type>(|x| if x.is_nan() { f64::NAN } else { x }))
+    } else if let Some(floats) = values.as_primitive_opt::<Float32Type>() {
+        Arc::new(floats.unary::<_, Float32Type>(|x| if x.is_nan() { f32::NAN } else { x }))
+    } else {
+        values
+    }
+}

@@ -1,0 +1,207 @@
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use bytes::Bytes;
+use chrono::{DateTime, Utc};
+use futures::TryStreamExt;
+use object_store::path::Path;
+use object_store::{Error, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
+use url::Url;
+
+use super::unique_id;
+
+const CREATE_ATTEMPTS: u32 = 5;
+const CREATE_PAUSE: Duration = Duration::from_millis(100);
+
+/// A folder of a store. Every path that it takes or gives is relative to it.
+#[derive(Clone)]
+pub struct Folder {
+    pub store: Arc<dyn ObjectStore>,
+    /// The URL of the store's root.
+    origin: Url,
+    prefix: Path,
+}
+
+pub struct Object {
+    pub path: String,
+    pub bytes: u64,
+    pub modified: DateTime<Utc>,
+}
+
+impl Folder {
+    pub fn new(store: Arc<dyn ObjectStore>, origin: Url, prefix: Path) -> Self {
+        Self {
+            store,
+            origin,
+            prefix,
+        }
+    }
+
+    pub fn child(&self, name: &str) -> Self {
+        Self::new(self.store.clone(), self.origin.clone(), self.path(name))
+    }
+
+    /// The store's own name for `path`. A `..` is escaped, so nothing leaves the folder.
+    pub fn path(&self, path: &str) -> Path {
+        let parts = path.split('/').filter(|part| !part.is_empty());
+        parts.fold(self.prefix.clone(), |path, part| path.join(part))
+    }
+
+    /// The folder's URL, ending in a slash.
+    pub fn url(&self) -> Url {
+        let mut url = self.origin.clone();
+        if let Ok(mut segments) = url.path_segments_mut() {
+            segments.pop_if_empty().extend(self.prefix.parts()).push("");
+        }
+        url
+    }
+
+    pub fn on_disk(&self) -> Option<PathBuf> {
+        let url = Some(self.url()).filter(|url| url.scheme() == "file")?;
+        Some(url.to_file_path().ok()?.components().collect())
+    }
+
+    /// The folder's full path or URL, as other programs want it.
+    pub fn location(&self) -> String {
+        match self.on_disk() {
+            Some(path) => path.display().to_string(),
+            None => format!("{}{}", self.origin, self.prefix),
+        }
+    }
+
+    pub fn locate(&self, path: &str) -> String {
+        self.child(path).location()
+    }
+
+    pub fn access_cure(&self) -> &'static str {
+        match self.origin.scheme() {
+            "file" => "check that it is a folder that this user may write to",
+            "s3" | "s3a" => {
+                "check that the bucket exists, AWS_REGION and the AWS_* credentials, and for an \
+                 http:// endpoint set AWS_ALLOW_HTTP=true"
+            }
+            _ => {
+                "check that the container exists and the AZURE_* credentials, which need the role \
+                 Storage Blob Data Contributor"
+            }
+        }
+    }
+
+    /// `None` if there is no such object.
+    pub async fn get(&self, path: &str) -> Result<Option<Bytes>> {
+        let read = async { self.store.get(&self.path(path)).await?.bytes().await };
+        found(read.await).with_context(|| format!("cannot read {}", self.locate(path)))
+    }
+
+    /// `None` if there is no such object.
+    pub async fn size(&self, path: &str) -> Result<Option<u64>> {
+        let head = self.store.head(&self.path(path)).await;
+        found(head.map(|object| object.size))
+            .with_context(|| format!("cannot look up {}", self.locate(path)))
+    }
+
+    pub async fn put(&self, path: &str, content: Bytes) -> Result<()> {
+        let put = self.store.put(&self.path(path), content.into()).await;
+        put.map(drop)
+            .with_context(|| format!("cannot write {}", self.locate(path)))
+    }
+
+    /// Put-if-absent: whether the object now holds `content`, which no other writer may be putting.
+    /// After an error it is unknown whether the object was, or will be, created.
+    pub async fn create(&self, path: &str, content: Bytes) -> Result<bool> {
+        let location = self.path(path);
+        let mut attempt = 1;
+        loop {
+            let put =
+                self.store
+                    .put_opts(&location, content.clone().into(), PutMode::Create.into());
+            let Err(error) = put.await else {
+                return Ok(true);
+            };
+            // A refusal may answer the retry of our own write, whose reply was lost, and S3 also
+            // refuses both of two overlapping writes. Only the object can tell.
+            if let Some(stored) = self.get(path).await? {
+                return Ok(stored == content);
+            }
+            let may_pass = matches!(error, Error::AlreadyExists { .. } | Error::Generic { .. });
+            if attempt == CREATE_ATTEMPTS || !may_pass {
+                return Err(error).with_context(|| format!("cannot create {}", self.locate(path)));
+            }
+            tokio::time::sleep(CREATE_PAUSE * attempt).await;
+            attempt += 1;
+        }
+    }
+
+    /// Succeeds if there is no such object.
+    pub async fn delete(&self, path: &str) -> Result<()> {
+        let deleted = found(self.store.delete(&self.path(path)).await);
+        deleted
+            .map(drop)
+            .with_context(|| format!("cannot delete {}", self.locate(path)))
+    }
+
+    /// Every object below this folder, in no order.
+    pub async fn list(&self) -> Result<Vec<Object>> {
+        let listing = self.store.list(Some(&self.prefix)).try_collect::<Vec<_>>();
+        let objects = listing.await.with_context(|| self.cannot_list())?;
+        let relative = |object: ObjectMeta| Object {
+            path: self.relative(&object.location),
+            bytes: object.size,
+            modified: object.last_modified,
+        };
+        Ok(objects.into_iter().map(relative).collect())
+    }
+
+    /// The names of the folders directly in this one.
+    pub async fn folders(&self) -> Result<Vec<String>> {
+        let listing = self.store.list_with_delimiter(Some(&self.prefix)).await;
+        let folders = listing.with_context(|| self.cannot_list())?.common_prefixes;
+        Ok(folders.iter().map(|path| self.relative(path)).collect())
+    }
+
+    /// Only a disk keeps folders that hold nothing.
+    pub fn remove_if_empty(&self) {
+        if let Some(path) = self.on_disk() {
+            let _ = std::fs::remove_dir(path);
+        }
+    }
+
+    pub async fn probe(&self) -> Result<()> {
+        let name = format!("_probe-{}", unique_id());
+        let path = self.path(&name);
+        let put = |content: &'static str| {
+            self.store
+                .put_opts(&path, content.into(), PutMode::Create.into())
+        };
+        match put("first").await {
+            Ok(_) | Err(Error::AlreadyExists { .. }) => {}
+            Err(error) => bail!(error),
+        }
+        let replaced = put("second").await.is_ok();
+        self.delete(&name).await?;
+        ensure!(
+            !replaced,
+            "the store ignores put-if-absent (If-None-Match), without which two writers could lose \
+             a commit: upgrade the server"
+        );
+        Ok(())
+    }
+
+    fn relative(&self, path: &Path) -> String {
+        let rest = path.as_ref().strip_prefix(self.prefix.as_ref());
+        rest.unwrap_or_default().trim_start_matches('/').to_owned()
+    }
+
+    fn cannot_list(&self) -> String {
+        format!("cannot list {}; {}", self.location(), self.access_cure())
+    }
+}
+
+fn found<T>(result: object_store::Result<T>) -> object_store::Result<Option<T>> {
+    match result {
+        Err(Error::NotFound { .. }) => Ok(None),
+        other => other.map(Some),
+    }
+}

@@ -1,0 +1,9 @@
+//! Reaching a destination, and naming things in it.
+
+mod connect;
+mod folder;
+mod names;
+
+pub use connect::connect;
+pub use folder::Folder;
+pub use names::{folder_of, table_of, unique_id};
