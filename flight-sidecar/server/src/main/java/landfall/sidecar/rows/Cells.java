@@ -1,0 +1,110 @@
+package landfall.sidecar.rows;
+
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.time.LocalDate;
+import java.time.LocalDateTime;
+import java.time.LocalTime;
+import java.time.OffsetDateTime;
+import java.time.Year;
+import java.time.temporal.ChronoField;
+import java.time.temporal.Temporal;
+import landfall.sidecar.read.Column;
+import landfall.sidecar.read.ConversionException;
+import landfall.sidecar.read.SourceKind;
+import landfall.sidecar.read.ValueRules;
+
+/** Gets the current row's cells from the driver, trying another getter when one fails. */
+final class Cells {
+  private final ResultSet result;
+  private final ValueRules rules;
+
+  Cells(ResultSet result, ValueRules rules) {
+    this.result = result;
+    this.rules = rules;
+  }
+
+  /** Null only for NULL. */
+  Object get(Column column) throws SQLException {
+    return switch (column.source().kind()) {
+      case TEXT, OTHER -> string(column);
+      case DATE -> temporal(column, LocalDate.class);
+      case TIME -> rules.faithfulStrings() ? string(column) : temporal(column, LocalTime.class);
+      case TIMESTAMP -> temporal(column, LocalDateTime.class);
+      case INSTANT -> temporal(column, OffsetDateTime.class);
+      default -> object(column);
+    };
+  }
+
+  private Object string(Column column) throws SQLException {
+    Object text = attempt(() -> result.getString(column.position()));
+    return text == null ? result.getObject(column.position()) : text;
+  }
+
+  private Object object(Column column) throws SQLException {
+    Object value;
+    try {
+      value = result.getObject(column.position());
+    } catch (SQLException | RuntimeException failure) {
+      ConversionException.rethrowUnlessAboutTheValue(failure);
+      String text = result.getString(column.position());
+      if (text != null || rules.plainGetters() || result.wasNull()) {
+        return text;
+      }
+      throw failure;
+    }
+    if (value == null) {
+      return null;
+    }
+    SourceKind kind = column.source().kind();
+    if (kind == SourceKind.BITS && value instanceof byte[] packed) {
+      return bits(packed, column.source().precision());
+    }
+    boolean usable = kind == SourceKind.INTEGER ? value instanceof Number : ExactText.knows(value);
+    return usable ? value : result.getString(column.position());
+  }
+
+  /** Asks for java.time first: java.sql's classes shift times that the JVM's zone skips. */
+  private Object temporal(Column column, Class<? extends Temporal> wanted) throws SQLException {
+    if (rules.plainGetters()) {
+      return object(column);
+    }
+    Object value = attempt(() -> result.getObject(column.position(), wanted));
+    if (!(value instanceof Temporal temporal)) {
+      return rules.impossibleDates() ? result.getString(column.position()) : object(column);
+    }
+    // PostgreSQL's driver gives the largest and smallest values for 24:00 and the infinities.
+    if (temporal.isSupported(ChronoField.YEAR)) {
+      boolean extreme = Math.abs(temporal.get(ChronoField.YEAR)) == Year.MAX_VALUE;
+      return extreme ? result.getString(column.position()) : temporal;
+    }
+    if (temporal.equals(LocalTime.MAX) && result.getString(column.position()).startsWith("24")) {
+      return result.getString(column.position());
+    }
+    return temporal;
+  }
+
+  private static String bits(byte[] packed, int width) {
+    StringBuilder digits = new StringBuilder();
+    for (int bit = 0; bit < width; bit++) {
+      int index = packed.length - 1 - bit / 8;
+      digits.append(index < 0 ? 0 : packed[index] >> (bit % 8) & 1);
+    }
+    return digits.reverse().toString();
+  }
+
+  private interface Getter {
+    Object get() throws SQLException;
+  }
+
+  private static Object attempt(Getter getter) throws SQLException {
+    try {
+      return getter.get();
+    } catch (AbstractMethodError olderThanTheGetter) {
+      return null;
+    } catch (SQLException | RuntimeException failure) {
+      ConversionException.rethrowUnlessAboutTheValue(failure);
+      return null;
+    }
+  }
+}
