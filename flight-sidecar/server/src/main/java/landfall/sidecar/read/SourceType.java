@@ -74,9 +74,9 @@ public record SourceType(
     return switch (name) {
       case "timetz", "uuid", "decfloat" -> SourceKind.OTHER;
       case "timestamptz",
-              "datetimeoffset",
-              "timestamp with time zone",
-              "timestamp with local time zone" ->
+          "datetimeoffset",
+          "timestamp with time zone",
+          "timestamp with local time zone" ->
           SourceKind.INSTANT;
       case "money" -> jdbcType == Types.DOUBLE ? SourceKind.OTHER : kind(jdbcType, rules);
       case "year" -> SourceKind.INTEGER;
@@ -98,11 +98,11 @@ public record SourceType(
       case Types.REAL -> SourceKind.FLOAT32;
       case Types.FLOAT, Types.DOUBLE -> SourceKind.FLOAT64;
       case Types.CHAR,
-              Types.VARCHAR,
-              Types.LONGVARCHAR,
-              Types.NCHAR,
-              Types.NVARCHAR,
-              Types.LONGNVARCHAR ->
+          Types.VARCHAR,
+          Types.LONGVARCHAR,
+          Types.NCHAR,
+          Types.NVARCHAR,
+          Types.LONGNVARCHAR ->
           SourceKind.TEXT;
       case Types.CLOB, Types.NCLOB -> SourceKind.CLOB;
       case Types.BINARY, Types.VARBINARY, Types.LONGVARBINARY, Types.BLOB -> SourceKind.BINARY;

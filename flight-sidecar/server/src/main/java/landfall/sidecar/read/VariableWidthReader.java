@@ -10,6 +10,7 @@ abstract class VariableWidthReader extends ColumnReader {
   private static final double FIRST_GUESS_BYTES = 16;
   private static final double HEADROOM = 1.125;
   private static final int SPARE_BYTES = 64;
+
   /** Up to here a loop beats the call that a bulk copy makes. */
   private static final int SHORT_BYTES = 8;
 

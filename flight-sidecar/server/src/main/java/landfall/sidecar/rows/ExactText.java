@@ -148,8 +148,7 @@ final class ExactText {
     if (value instanceof LocalDateTime local) {
       return ISO_LOCAL_DATE_TIME.format(local) + (kind == SourceKind.INSTANT ? "Z" : "");
     }
-    if (value instanceof Temporal temporal
-        && temporal.isSupported(ChronoField.INSTANT_SECONDS)) {
+    if (value instanceof Temporal temporal && temporal.isSupported(ChronoField.INSTANT_SECONDS)) {
       return ISO_LOCAL_DATE_TIME.format(Instant.from(temporal).atOffset(ZoneOffset.UTC)) + "Z";
     }
     return value instanceof LocalTime time ? ISO_LOCAL_TIME.format(time) : value.toString();
