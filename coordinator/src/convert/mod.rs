@@ -1,1 +1,12 @@
 //! Gives types to the text that the row path sends.
+//!
+//! A column gets the type that the Arrow path would have given it if all its values fit exactly,
+//! and otherwise stays text. That is known only after the last row, so the rows wait in a
+//! [`Spool`]. What fits is set out in `docs/types.md`, and is the same on both paths.
+
+mod column;
+mod number;
+mod spool;
+mod time;
+
+pub use spool::{Misfit, Spool, Typed};
