@@ -1,0 +1,55 @@
+package landfall.simulator.folder;
+
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Instant;
+import java.time.OffsetDateTime;
+import java.time.temporal.ChronoUnit;
+
+/** A tenant's settings.json, read afresh for each login and query. */
+public final class Settings {
+  public long loginMs = 250;
+  public long queryMs = 100;
+
+  /** For each query; zero means as fast as they are read. */
+  public long rowsPerSecond;
+
+  /** For the whole account; zero means no limit. */
+  public int queriesPerMinute = 100;
+
+  /** How long the work of a killed client goes on at the source. */
+  public long lingerMs;
+
+  /** Every optional JDBC call throws or does nothing, and metadata says as little as it can. */
+  public boolean bare;
+
+  /** The only getters that work are getObject, getString and getDouble. */
+  public boolean bareGetters;
+
+  /** The simple name of the class that getObject gives for timestamps, or null to let it vary. */
+  public String timestampClass;
+
+  /** The only service account secret that is accepted, or null for any. */
+  public String secret;
+
+  /** Stops the lake's clock at this ISO time; null lets it run. */
+  public String clock;
+
+  public static Settings read(Path folder) {
+    Path file = folder.resolve("settings.json");
+    try {
+      return Files.exists(file)
+          ? Json.GSON.fromJson(Files.readString(file), Settings.class)
+          : new Settings();
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
+  public Instant now() {
+    Instant now = clock == null ? Instant.now() : OffsetDateTime.parse(clock).toInstant();
+    return now.truncatedTo(ChronoUnit.MILLIS);
+  }
+}
