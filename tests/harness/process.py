@@ -64,9 +64,9 @@ class Process:
     ) -> None:
         self.command = [str(word) for word in command]
         self._out, self._err = _scratch_file(), _scratch_file()
-        streams = {"stdin": subprocess.DEVNULL, "stdout": self._out, "stderr": self._err}
+        popen = {"stdin": subprocess.DEVNULL, "stdout": self._out, "stderr": self._err} | popen
         self.popen = subprocess.Popen(
-            self.command, env=clean_environment(env), start_new_session=True, **streams | popen
+            self.command, env=clean_environment(env), start_new_session=True, **popen
         )
         self.pid = self.popen.pid
         self._killed = False
