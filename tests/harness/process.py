@@ -64,7 +64,7 @@ class Process:
     ) -> None:
         self.command = [str(word) for word in command]
         self._out, self._err = _scratch_file(), _scratch_file()
-        popen = {"stdin": subprocess.DEVNULL, "stdout": self._out, "stderr": self._err} | popen
+        popen = {"stdin": subprocess.DEVNULL, "stdout": self._out, "stderr": self._err, **popen}
         self.popen = subprocess.Popen(
             self.command, env=clean_environment(env), start_new_session=True, **popen
         )
