@@ -2,8 +2,10 @@
 
 mod column_type;
 mod name;
+mod path;
 mod settings;
 
 pub use column_type::ColumnType;
 pub use name::TableName;
+pub use path::{PathChoice, ReadPath};
 pub use settings::{Increment, Lookback, OnIncompatible, Records, Split, TableSettings};

@@ -1,0 +1,106 @@
+//! `landfall.toml`: reading it, and what it says of each table.
+
+mod suggest;
+mod tables;
+#[cfg(test)]
+mod tests;
+mod values;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use bytesize::ByteSize;
+use serde::Deserialize;
+
+pub use self::suggest::closest;
+pub use self::tables::{Pattern, TableRules};
+pub use self::values::{Period, Sessions, Word};
+use crate::encode::Compression;
+use crate::sidecar::Address;
+use crate::table::PathChoice;
+
+pub const DEFAULT_FILE: &str = "landfall.toml";
+const MAX_FILE_SIZE: ByteSize = ByteSize::mib(16);
+
+/// The file's keys. Most have a flag of the same name, which documents it and holds its default.
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Config {
+    #[serde(default)]
+    pub sidecars: Vec<Address>,
+    pub token_file: Option<PathBuf>,
+    pub tls_ca: Option<PathBuf>,
+    pub sidecar_wait: Option<Period>,
+    pub reattach_wait: Option<Period>,
+    pub turn_wait: Option<Period>,
+    pub silence_limit: Option<Period>,
+    pub drain_timeout: Option<Period>,
+
+    pub to: Option<String>,
+    pub delta: Option<bool>,
+    pub compression: Option<Compression>,
+    pub memory: Option<ByteSize>,
+
+    pub sessions: Option<Sessions>,
+    pub min_session_life: Option<Period>,
+    pub path: Option<Word<PathChoice>>,
+    pub retries: Option<u32>,
+    pub first_row_timeout: Option<Period>,
+    pub stall_timeout: Option<Period>,
+    pub table_timeout: Option<Period>,
+    pub split_rows: Option<u64>,
+    pub split_ways: Option<Sessions>,
+    pub progress_interval: Option<Period>,
+
+    #[serde(default)]
+    pub tables: TableRules,
+}
+
+impl Config {
+    /// Reads the named file, or else `landfall.toml` in the working folder if there is one.
+    pub fn load(named: Option<&Path>) -> Result<Self> {
+        let default = Path::new(DEFAULT_FILE);
+        let Some(path) = named.or(default.exists().then_some(default)) else {
+            return Ok(Self::default());
+        };
+        let shown = path.display();
+        let found =
+            fs::metadata(path).with_context(|| format!("cannot open the config {shown}"))?;
+        ensure!(
+            found.len() <= MAX_FILE_SIZE.as_u64(),
+            "{shown} is over {MAX_FILE_SIZE}, too large for a config; is it the right file?"
+        );
+        let text = fs::read_to_string(path)
+            .with_context(|| format!("cannot read {shown}; it must be a file saved as UTF-8"))?;
+        let config = Self::parse(&text).map_err(|error| anyhow!("{shown}, {error}"))?;
+        Ok(config.relative_to(path.parent().unwrap_or(Path::new(""))))
+    }
+
+    /// An error gives the line's number but not its text, which could hold a secret.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        toml::from_str(text).map_err(|error| {
+            let before = &text.as_bytes()[..error.span().map_or(0, |span| span.start)];
+            let line = before.iter().filter(|byte| **byte == b'\n').count() + 1;
+            format!("line {line}: {}", suggest::explain(error.message()))
+        })
+    }
+
+    /// Paths in the file start from its folder, so that it means the same from anywhere.
+    fn relative_to(mut self, folder: &Path) -> Self {
+        for path in [&mut self.token_file, &mut self.tls_ca]
+            .into_iter()
+            .flatten()
+        {
+            *path = folder.join(&path);
+        }
+        if let Some(to) = self
+            .to
+            .as_mut()
+            .filter(|to| !to.is_empty() && !to.contains(":/"))
+        {
+            *to = folder.join(&to).to_string_lossy().into_owned();
+        }
+        self
+    }
+}

@@ -1,0 +1,203 @@
+//! The `[[tables]]` entries, and the settings that they add up to for one table.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::str::FromStr;
+
+use anyhow::{Result, bail};
+use serde::Deserialize;
+use wildmatch::WildMatch;
+
+use super::values::{Word, parse_duration};
+use crate::proto::SidecarInfo;
+use crate::table::{
+    ColumnType, Increment, Lookback, OnIncompatible, Records, Split, TableName, TableSettings,
+};
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(transparent)]
+pub struct TableRules(Vec<Entry>);
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Entry {
+    #[serde(rename = "match")]
+    pattern: Pattern,
+    skip: Option<bool>,
+    mode: Option<Word<Mode>>,
+    cursor: Option<String>,
+    lookback: Option<TypedLookback>,
+    key: Option<Vec<String>>,
+    include: Option<Vec<String>>,
+    exclude: Option<Vec<String>>,
+    #[serde(rename = "where")]
+    filter: Option<String>,
+    #[serde(default)]
+    types: BTreeMap<String, ColumnType>,
+    records: Option<Word<Records>>,
+    on_incompatible: Option<Word<OnIncompatible>>,
+    split: Option<bool>,
+    split_by: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Mode {
+    Full,
+    Incremental,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "toml::Value")]
+struct TypedLookback(Lookback);
+
+impl TableRules {
+    /// The patterns of the entries that choose tables.
+    pub fn patterns(&self) -> impl Iterator<Item = &Pattern> {
+        let choosing = self.0.iter().filter(|entry| entry.skip != Some(true));
+        choosing.map(|entry| &entry.pattern)
+    }
+
+    /// The entries that apply to a table.
+    pub fn of(&self, table: &TableName, catalog: &[TableName]) -> Self {
+        let applies = |entry: &&Entry| entry.pattern.means(table, catalog);
+        Self(self.0.iter().filter(applies).cloned().collect())
+    }
+
+    pub fn skips(&self) -> bool {
+        self.last(|entry| entry.skip).unwrap_or(false)
+    }
+
+    /// Merges one table's entries, a later one overriding an earlier one key by key.
+    pub fn settings(&self, table: &TableName, source: &SidecarInfo) -> Result<TableSettings> {
+        let increment = match self.last(|entry| entry.mode) {
+            Some(Word(Mode::Incremental)) => Some(self.increment(table, source)?),
+            _ => None,
+        };
+        let records = match self.last(|entry| entry.records) {
+            Some(Word(records)) => records,
+            None if increment.is_some() && source.keeps_variations => Records::WithDeleted,
+            None => Records::Current,
+        };
+        if records != Records::Current && !source.keeps_variations {
+            bail!("only Compass keeps variations of records; remove `records` for {table}");
+        }
+        let split = match self.last(|entry| entry.split) {
+            Some(false) => Split::Never,
+            _ => (self.last_text(|entry| &entry.split_by)).map_or(Split::Auto, Split::By),
+        };
+        let on_incompatible = self.last(|entry| entry.on_incompatible);
+        Ok(TableSettings {
+            increment,
+            records,
+            split,
+            key: self.last(|entry| entry.key.clone()).unwrap_or_default(),
+            include: self.last(|entry| entry.include.clone()).unwrap_or_default(),
+            exclude: self.last(|entry| entry.exclude.clone()).unwrap_or_default(),
+            filter: self.last_text(|entry| &entry.filter),
+            types: self.types(),
+            on_incompatible: on_incompatible.map(|word| word.0).unwrap_or_default(),
+        })
+    }
+
+    fn increment(&self, table: &TableName, source: &SidecarInfo) -> Result<Increment> {
+        let cursor = self.last_text(|entry| &entry.cursor);
+        let cursor = cursor.unwrap_or_else(|| source.clock_cursor.clone());
+        if cursor.is_empty() {
+            bail!(
+                "{table} is incremental but has no cursor; add one to its [[tables]] entry, as \
+                 in cursor = \"changed_at\""
+            );
+        }
+        Ok(Increment {
+            follows_clock: cursor.trim().eq_ignore_ascii_case(&source.clock_cursor),
+            cursor,
+            lookback: self.last(|entry| entry.lookback).map(|typed| typed.0),
+        })
+    }
+
+    /// Types add up column by column, and a later entry wins whatever its letter case.
+    fn types(&self) -> BTreeMap<String, ColumnType> {
+        let mut types = BTreeMap::<String, ColumnType>::new();
+        for entry in &self.0 {
+            let typed: Vec<_> = entry.types.keys().map(|name| name.to_lowercase()).collect();
+            types.retain(|earlier, _| !typed.contains(&earlier.to_lowercase()));
+            types.extend(entry.types.clone());
+        }
+        types
+    }
+
+    fn last<T>(&self, key: impl Fn(&Entry) -> Option<T>) -> Option<T> {
+        self.0.iter().rev().find_map(key)
+    }
+
+    /// An empty text undoes an earlier entry's.
+    fn last_text(&self, key: fn(&Entry) -> &Option<String>) -> Option<String> {
+        let text = self.last(|entry| key(entry).clone());
+        text.filter(|text| !text.trim().is_empty())
+    }
+}
+
+impl TryFrom<toml::Value> for TypedLookback {
+    type Error = String;
+
+    fn try_from(value: toml::Value) -> Result<Self, String> {
+        match value {
+            toml::Value::String(typed) => Ok(Self(Lookback::Time(parse_duration(&typed)?))),
+            toml::Value::Integer(count @ 0..) => Ok(Self(Lookback::Count(count as u64))),
+            other => Err(format!(
+                "`{other}` is not a lookback; write a length of time such as \"10m\" or, for an \
+                 integer cursor, a number such as 1000"
+            )),
+        }
+    }
+}
+
+/// A table's name, or a glob with `*` and `?`. Either may be typed in any case.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Pattern {
+    typed: String,
+    glob: WildMatch,
+}
+
+impl Pattern {
+    pub fn is_glob(&self) -> bool {
+        self.typed.contains(['*', '?'])
+    }
+
+    /// Where tables differ only in case, a plain name means the one that is spelled so.
+    pub fn means(&self, table: &TableName, catalog: &[TableName]) -> bool {
+        let quoted = self.typed.starts_with('"') && self.glob.matches(&table.quoted());
+        (quoted || self.glob.matches(&table.to_string()))
+            && (self.is_glob() || TableName::find(catalog, &self.typed).contains(&table))
+    }
+}
+
+impl FromStr for Pattern {
+    type Err = String;
+
+    fn from_str(typed: &str) -> Result<Self, String> {
+        if typed.is_empty() {
+            return Err("a table's name cannot be empty; use \"*\" for every table".to_owned());
+        }
+        Ok(Self {
+            typed: typed.to_owned(),
+            glob: WildMatch::new_case_insensitive(typed),
+        })
+    }
+}
+
+impl TryFrom<String> for Pattern {
+    type Error = String;
+
+    fn try_from(typed: String) -> Result<Self, String> {
+        typed.parse()
+    }
+}
+
+impl fmt::Display for Pattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.typed)
+    }
+}

@@ -1,0 +1,98 @@
+//! Values that flags and the config file spell alike.
+
+use std::str::FromStr;
+use std::time::Duration;
+
+use serde::de::{DeserializeOwned, Error, IntoDeserializer, value};
+use serde::{Deserialize, Deserializer};
+
+const LONGEST_PERIOD: Duration = Duration::from_secs(30 * 24 * 3600);
+const MAX_SESSIONS: u32 = 256;
+
+/// A length of time above zero, such as `90s` or `1h 30m`.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "toml::Value")]
+pub struct Period(pub Duration);
+
+impl FromStr for Period {
+    type Err = String;
+
+    fn from_str(typed: &str) -> Result<Self, String> {
+        let period = parse_duration(typed)?;
+        if period < Duration::from_millis(1) || period > LONGEST_PERIOD {
+            return Err(format!("`{typed}` is out of range; use from 1ms to 30d"));
+        }
+        Ok(Self(period))
+    }
+}
+
+impl TryFrom<toml::Value> for Period {
+    type Error = String;
+
+    fn try_from(value: toml::Value) -> Result<Self, String> {
+        match value {
+            toml::Value::String(typed) => typed.parse(),
+            other => other.to_string().parse(),
+        }
+    }
+}
+
+/// Lower case first, so that `10M` is minutes and not months.
+pub(super) fn parse_duration(typed: &str) -> Result<Duration, String> {
+    humantime::parse_duration(&typed.trim().to_lowercase()).map_err(|_| {
+        format!("`{typed}` is not a length of time; write a number and a unit, as in \"10m\"")
+    })
+}
+
+/// A number of sessions.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "u32")]
+pub struct Sessions(pub u32);
+
+impl TryFrom<u32> for Sessions {
+    type Error = String;
+
+    fn try_from(count: u32) -> Result<Self, String> {
+        match count {
+            1..=MAX_SESSIONS => Ok(Self(count)),
+            _ => Err(format!(
+                "{count} is out of range; use from 1 to {MAX_SESSIONS}"
+            )),
+        }
+    }
+}
+
+impl FromStr for Sessions {
+    type Err = String;
+
+    fn from_str(typed: &str) -> Result<Self, String> {
+        let count = typed.trim().parse::<u32>();
+        let count = count.map_err(|_| format!("use a whole number from 1 to {MAX_SESSIONS}"))?;
+        count.try_into()
+    }
+}
+
+/// One of an enum's words, in any case.
+#[derive(Clone, Copy, Debug)]
+pub struct Word<T>(pub T);
+
+impl<T: DeserializeOwned> Word<T> {
+    fn read<E: Error>(typed: &str) -> Result<Self, E> {
+        let word = typed.trim().to_lowercase().replace('-', "_");
+        T::deserialize(word.into_deserializer()).map(Self)
+    }
+}
+
+impl<T: DeserializeOwned> FromStr for Word<T> {
+    type Err = String;
+
+    fn from_str(typed: &str) -> Result<Self, String> {
+        Self::read(typed).map_err(|error: value::Error| super::suggest::explain(&error.to_string()))
+    }
+}
+
+impl<'de, T: DeserializeOwned> Deserialize<'de> for Word<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::read(&String::deserialize(deserializer)?)
+    }
+}
