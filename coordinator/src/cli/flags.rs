@@ -1,0 +1,145 @@
+//! Flags that several commands take. A flag beats its variable, and that beats the config file.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow};
+use bytesize::ByteSize;
+use clap::{Args, builder::BoolishValueParser};
+
+use super::exit::{Exit, Usage};
+use super::memory::MemoryBudget;
+use crate::admission::Account;
+use crate::config::{Config, Period};
+use crate::encode::{Compression, EncodeOptions, Encoder};
+use crate::lake::{Lake, LakeOptions};
+use crate::sidecar::{Address, Credentials};
+
+#[derive(Args)]
+#[command(next_help_heading = "Source")]
+pub struct SourceFlags {
+    /// A sidecar's address; repeat it for each sidecar on the account [default:
+    /// grpc://127.0.0.1:47470]
+    #[arg(
+        long,
+        env = "LANDFALL_SIDECAR",
+        value_name = "grpc://HOST:PORT",
+        value_delimiter = ','
+    )]
+    sidecar: Vec<Address>,
+    /// A file that holds the sidecars' token
+    #[arg(long, env = "LANDFALL_TOKEN_FILE", value_name = "FILE")]
+    token_file: Option<PathBuf>,
+    /// PEM certificates to trust for grpc+tls:// sidecars [default: the system's]
+    #[arg(long, env = "LANDFALL_TLS_CA", value_name = "FILE")]
+    tls_ca: Option<PathBuf>,
+    /// How long to wait at the start for a sidecar that is down or not ready [default: 15s]
+    #[arg(long, env = "LANDFALL_SIDECAR_WAIT", value_name = "TIME")]
+    sidecar_wait: Option<Period>,
+    /// How long to wait for a sidecar to come back when all are lost mid-run [default: 2m]
+    #[arg(long, env = "LANDFALL_REATTACH_WAIT", value_name = "TIME")]
+    reattach_wait: Option<Period>,
+    /// How long to wait for another run to finish [default: 2h]
+    #[arg(long, env = "LANDFALL_TURN_WAIT", value_name = "TIME")]
+    turn_wait: Option<Period>,
+    /// How long a link may be silent before both sides give it up [default: 15s]
+    #[arg(long, env = "LANDFALL_SILENCE_LIMIT", value_name = "TIME")]
+    silence_limit: Option<Period>,
+    /// How long a login waits for streams to finish [default: 2m]
+    #[arg(long, env = "LANDFALL_DRAIN_TIMEOUT", value_name = "TIME")]
+    drain_timeout: Option<Period>,
+}
+
+impl SourceFlags {
+    pub fn account(&self, config: &Config) -> Result<Account, Exit> {
+        let listed = [&self.sidecar, &config.sidecars];
+        let sidecars = listed.into_iter().find(|list| !list.is_empty()).cloned();
+        let token_file = self.token_file.as_deref().or(config.token_file.as_deref());
+        let tls_ca = self.tls_ca.as_deref().or(config.tls_ca.as_deref());
+        Ok(Account {
+            sidecars: sidecars.unwrap_or_else(|| vec![Address::default()]),
+            credentials: Credentials::read(token_file, tls_ca).usage()?,
+            sidecar_wait: period(self.sidecar_wait, config.sidecar_wait, 15),
+            reattach_wait: period(self.reattach_wait, config.reattach_wait, 2 * 60),
+            turn_wait: period(self.turn_wait, config.turn_wait, 2 * 3600),
+            silence_limit: period(self.silence_limit, config.silence_limit, 15),
+            drain_timeout: period(self.drain_timeout, config.drain_timeout, 2 * 60),
+        })
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Destination")]
+pub struct LakeFlags {
+    /// The destination: a folder, or an az://, abfss:// or s3:// URL
+    #[arg(
+        long,
+        env = "LANDFALL_TO",
+        value_name = "DIR_OR_URL",
+        hide_env_values = true
+    )]
+    to: Option<String>,
+}
+
+impl LakeFlags {
+    /// Opens the lake for a command that writes no table.
+    pub fn lake(&self, config: &Config) -> Result<Lake, Exit> {
+        self.lake_with(config, LakeOptions::default())
+    }
+
+    fn lake_with(&self, config: &Config, options: LakeOptions) -> Result<Lake, Exit> {
+        let to = self.to.as_ref().or(config.to.as_ref());
+        let to = to.context("no destination; give --to, or set `to` in the config");
+        Lake::open(to.usage()?, options).usage()
+    }
+}
+
+/// For commands that write Parquet.
+#[derive(Args)]
+pub struct WriteFlags {
+    #[command(flatten)]
+    to: LakeFlags,
+    /// Also keep a Delta log over each table's files
+    #[arg(long, env = "LANDFALL_DELTA", value_name = "BOOL", value_parser = BoolishValueParser::new(),
+        num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    delta: Option<bool>,
+    /// snappy or zstd [default: snappy]
+    #[arg(long, env = "LANDFALL_COMPRESSION", value_name = "CODEC")]
+    compression: Option<Compression>,
+    /// The memory for rows on their way to the store [default: 1GiB, or half of the container's]
+    #[arg(long, env = "LANDFALL_MEMORY", value_name = "SIZE")]
+    memory: Option<ByteSize>,
+}
+
+pub struct Destination {
+    pub lake: Lake,
+    pub delta: bool,
+    pub memory: MemoryBudget,
+}
+
+impl WriteFlags {
+    pub fn destination(&self, config: &Config) -> Result<Destination, Exit> {
+        let memory = self.memory.or(config.memory);
+        if let Some(small) = memory.filter(|size| *size < ByteSize::mib(32)) {
+            let error = anyhow!("a memory budget of {small} is too small; give 32MiB or more");
+            return Err(Exit::Usage(error));
+        }
+        let memory = MemoryBudget::new(memory);
+        let delta = self.delta.or(config.delta).unwrap_or(false);
+        let encoder = Encoder::new(EncodeOptions {
+            compression: self.compression.or(config.compression).unwrap_or_default(),
+            memory_budget: memory.bytes,
+        });
+        let lake = self.to.lake_with(config, LakeOptions { delta, encoder })?;
+        Ok(Destination {
+            lake,
+            delta,
+            memory,
+        })
+    }
+}
+
+pub fn period(flag: Option<Period>, file: Option<Period>, default_seconds: u64) -> Duration {
+    let chosen = flag.or(file);
+    chosen.map_or(Duration::from_secs(default_seconds), |period| period.0)
+}

@@ -1,0 +1,61 @@
+//! The command line: a file per command, and what they share.
+
+mod dry_run;
+mod exit;
+mod files;
+mod flags;
+mod logging;
+mod memory;
+mod output;
+mod run;
+mod signals;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use self::exit::{Outcome, Usage};
+use self::logging::LogFlags;
+use crate::config::Config;
+
+/// Lands JDBC tables as Parquet on object storage.
+#[derive(Parser)]
+#[command(name = "landfall", version, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// The config file [default: landfall.toml, if there is one]
+    #[arg(
+        short,
+        long,
+        global = true,
+        env = "LANDFALL_CONFIG",
+        value_name = "FILE"
+    )]
+    config: Option<PathBuf>,
+    #[command(flatten)]
+    log: LogFlags,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Run(Box<run::Run>),
+    Files(files::Files),
+}
+
+pub async fn main() -> ExitCode {
+    let cli = Cli::parse();
+    cli.log.start();
+    exit::code(cli.execute().await)
+}
+
+impl Cli {
+    async fn execute(self) -> Outcome {
+        let config = Config::load(self.config.as_deref()).usage()?;
+        match self.command {
+            Command::Run(command) => command.execute(config).await,
+            Command::Files(command) => command.execute(config).await,
+        }
+    }
+}

@@ -1,0 +1,170 @@
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use clap::builder::BoolishValueParser;
+
+use super::dry_run::show_plan;
+use super::exit::{Exit, Outcome, Usage};
+use super::flags::{SourceFlags, WriteFlags, period};
+use super::output::say;
+use super::signals::stop_on_signal;
+use crate::config::{Config, Pattern, Period, Sessions, Word};
+use crate::report::{Recorder, show_progress};
+use crate::run::{Job, Limits, Selection};
+use crate::table::PathChoice;
+
+/// Land tables as Parquet, each with its own commit
+#[derive(Args)]
+pub struct Run {
+    /// Replace each table, even an incremental one, with a whole new load
+    #[arg(long, env = "LANDFALL_FULL_REFRESH", value_parser = BoolishValueParser::new())]
+    full_refresh: bool,
+    /// Run only the tables that the last run did not land
+    #[arg(long, env = "LANDFALL_RETRY_FAILED", value_parser = BoolishValueParser::new())]
+    retry_failed: bool,
+    /// Show the plan and its SQL, and write nothing
+    #[arg(long, env = "LANDFALL_DRY_RUN", value_parser = BoolishValueParser::new())]
+    dry_run: bool,
+    /// Also write the JSON report to this file
+    #[arg(long, env = "LANDFALL_REPORT", value_name = "FILE")]
+    report: Option<PathBuf>,
+    #[command(flatten)]
+    job: JobFlags,
+}
+
+impl Run {
+    pub async fn execute(self, config: Config) -> Outcome {
+        let job = Job {
+            full_refresh: self.full_refresh,
+            retry_failed: self.retry_failed,
+            report_file: self.report,
+            ..self.job.job(&config)?
+        };
+        if self.dry_run {
+            return show_plan(&job).await;
+        }
+        job.report_file
+            .as_deref()
+            .map(check_report_file)
+            .transpose()
+            .usage()?;
+        let stop = stop_on_signal()?;
+        let recorder = Recorder::start(job.lake.location());
+        let report = tokio::select! {
+            report = job.run(&recorder, &stop) => report?,
+            () = show_progress(&recorder, self.job.progress_interval(&config)) => unreachable!(),
+        };
+        say(report.summary().trim_end());
+        match report.totals.failed {
+            0 => Ok(()),
+            _ => Err(Exit::Incomplete),
+        }
+    }
+}
+
+/// What every way of starting a run takes.
+#[derive(Args)]
+pub struct JobFlags {
+    /// Tables to land: names, or globs with * and ? [default: the config's, or else all]
+    #[arg(value_name = "TABLE_GLOB")]
+    tables: Vec<Pattern>,
+    /// Sessions, and so streams at once, over all sidecars [default: 8, or as memory allows]
+    #[arg(long, env = "LANDFALL_SESSIONS", value_name = "N")]
+    sessions: Option<Sessions>,
+    /// auto takes the Arrow path and falls back to rows; arrow or rows takes only that [default:
+    /// auto]
+    #[arg(long, env = "LANDFALL_PATH", value_name = "auto|arrow|rows")]
+    path: Option<Word<PathChoice>>,
+    #[command(flatten)]
+    source: SourceFlags,
+    #[command(flatten)]
+    write: WriteFlags,
+    #[command(flatten)]
+    tuning: TuningFlags,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Tuning")]
+struct TuningFlags {
+    /// How often a stream starts again after a lost session, a lost link or a stall [default: 3]
+    #[arg(long, env = "LANDFALL_RETRIES", value_name = "N")]
+    retries: Option<u32>,
+    /// How long a query may take to give its first row [default: 15m]
+    #[arg(long, env = "LANDFALL_FIRST_ROW_TIMEOUT", value_name = "TIME")]
+    first_row_timeout: Option<Period>,
+    /// How long a stream may then go without a row [default: 5m]
+    #[arg(long, env = "LANDFALL_STALL_TIMEOUT", value_name = "TIME")]
+    stall_timeout: Option<Period>,
+    /// How long a table may take in all, retries included [default: 60m]
+    #[arg(long, env = "LANDFALL_TABLE_TIMEOUT", value_name = "TIME")]
+    table_timeout: Option<Period>,
+    /// Pre-warm replaces sessions with less life left [default: 1.5 times recent runs, at least 10m]
+    #[arg(long, env = "LANDFALL_MIN_SESSION_LIFE", value_name = "TIME")]
+    min_session_life: Option<Period>,
+    /// The fewest rows worth a range of their own [default: 50000; on Compass, 250000]
+    #[arg(long, env = "LANDFALL_SPLIT_ROWS", value_name = "N")]
+    split_rows: Option<u64>,
+    /// The most ranges of one table [default: one a core; on Compass, one a session]
+    #[arg(long, env = "LANDFALL_SPLIT_WAYS", value_name = "N")]
+    split_ways: Option<Sessions>,
+    /// How often progress is logged when there is no terminal [default: 10s]
+    #[arg(long, env = "LANDFALL_PROGRESS_INTERVAL", value_name = "TIME")]
+    progress_interval: Option<Period>,
+}
+
+impl JobFlags {
+    pub fn job(&self, config: &Config) -> Result<Job, Exit> {
+        let tuning = &self.tuning;
+        let destination = self.write.destination(config)?;
+        let sessions = self.sessions.or(config.sessions).map(|count| count.0);
+        Ok(Job {
+            account: self.source.account(config)?,
+            sessions: destination.memory.sessions(sessions),
+            lake: destination.lake,
+            delta: destination.delta,
+            selection: Selection {
+                globs: self.tables.clone(),
+                rules: config.tables.clone(),
+            },
+            path: self
+                .path
+                .or(config.path)
+                .map(|word| word.0)
+                .unwrap_or_default(),
+            min_session_life: (tuning.min_session_life.or(config.min_session_life)).map(|p| p.0),
+            limits: Limits {
+                retries: tuning.retries.or(config.retries).unwrap_or(3),
+                first_row: period(tuning.first_row_timeout, config.first_row_timeout, 15 * 60),
+                stall: period(tuning.stall_timeout, config.stall_timeout, 5 * 60),
+                table: period(tuning.table_timeout, config.table_timeout, 60 * 60),
+            },
+            split_rows: tuning.split_rows.or(config.split_rows),
+            split_ways: tuning.split_ways.or(config.split_ways).map(|ways| ways.0),
+            retry_failed: false,
+            full_refresh: false,
+            report_file: None,
+        })
+    }
+
+    pub fn progress_interval(&self, config: &Config) -> Duration {
+        period(self.tuning.progress_interval, config.progress_interval, 10)
+    }
+}
+
+/// Finds out now, and not after the run, that its report would be lost.
+fn check_report_file(path: &Path) -> Result<()> {
+    let shown = path.display();
+    // The report is renamed into place, which would replace a device such as /dev/stdout.
+    let is_special = path.symlink_metadata().is_ok_and(|found| !found.is_file());
+    ensure!(
+        !is_special,
+        "--report {shown} is not a plain file; name one"
+    );
+    let unfinished = path.with_added_extension("tmp");
+    let probe = File::create(&unfinished).and_then(|_| std::fs::remove_file(&unfinished));
+    probe
+        .with_context(|| format!("cannot write --report {shown}; choose a folder that is writable"))
+}

@@ -1,0 +1,269 @@
+//! What a run did: kept current while it lasts, stored in the destination, and shown to people.
+
+mod history;
+mod progress;
+mod recorder;
+mod summary;
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+pub use self::history::History;
+pub use self::progress::{BARS, show_progress};
+pub use self::recorder::{Recorder, TableRecorder};
+pub use self::summary::{counted, grouped};
+use crate::table::{ReadPath, TableName};
+
+/// Fields may be added within a version; none is ever removed or changed.
+pub const FORMAT_VERSION: u32 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Report {
+    pub format_version: u32,
+    pub run_id: String,
+    pub status: RunStatus,
+    /// Why the run could not start.
+    pub error: Option<String>,
+    pub destination: String,
+    pub started_at: DateTime<Utc>,
+    /// A running report that has stopped changing belongs to a run that was killed.
+    pub updated_at: DateTime<Utc>,
+    pub finished_at: Option<DateTime<Utc>>,
+    /// The sessions that pre-warm ended with.
+    pub sessions: u32,
+    pub totals: Totals,
+    /// The part of `totals.seconds` that is largest.
+    pub bottleneck: Option<String>,
+    /// In the order in which they were queued.
+    pub tables: Vec<TableReport>,
+    pub logins: Vec<LoginReport>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RunStatus {
+    Running,
+    /// Every table landed.
+    Ok,
+    Failed,
+    Cancelled,
+    NotStarted,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Totals {
+    pub tables: usize,
+    pub landed: usize,
+    /// Tables that failed, timed out or were cancelled.
+    pub failed: usize,
+    pub rows: u64,
+    pub bytes: u64,
+    pub fallbacks: usize,
+    /// Streams that were started again on the same path.
+    pub retries: u32,
+    /// Logins that succeeded.
+    pub logins: usize,
+    /// Attempts at a login beyond its first.
+    pub login_retries: usize,
+    pub seconds: Seconds,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TableReport {
+    pub name: String,
+    pub table: TableName,
+    pub status: TableStatus,
+    pub path: ReadPath,
+    /// Only rows from the watermark on were asked for.
+    pub increment: bool,
+    /// Rows added to the lake.
+    pub rows: u64,
+    /// Rows taken from the source so far, leaving out streams that failed.
+    pub rows_read: u64,
+    pub error: Option<String>,
+    /// Why the table left the Arrow path.
+    pub fallback: Option<String>,
+    pub retries: u32,
+    pub files: usize,
+    pub bytes: u64,
+    pub watermark: Option<String>,
+    pub drift: Vec<String>,
+    pub warnings: Vec<String>,
+    /// By column, the times that had digits finer than a microsecond cut off.
+    pub cut_times: BTreeMap<String, u64>,
+    /// By column, the texts in which a lone surrogate became U+FFFD.
+    pub mended_texts: BTreeMap<String, u64>,
+    pub started_at: Option<DateTime<Utc>>,
+    pub last_row_at: Option<DateTime<Utc>>,
+    pub finished_at: Option<DateTime<Utc>>,
+    pub seconds: Seconds,
+    pub streams: Vec<StreamReport>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TableStatus {
+    Pending,
+    Running,
+    Ok,
+    Failed,
+    TimedOut,
+    Cancelled,
+}
+
+/// Where the time went. The stages overlap, so they add up to more than the clock shows.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Seconds {
+    pub admission: f64,
+    pub source: f64,
+    pub conversion: f64,
+    pub encoding: f64,
+    pub upload: f64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StreamReport {
+    pub sidecar: String,
+    pub path: ReadPath,
+    /// Which range of a split table, from 1.
+    pub range: Option<usize>,
+    pub rows: u64,
+    pub started_at: DateTime<Utc>,
+    pub finished_at: Option<DateTime<Utc>>,
+    pub error: Option<String>,
+}
+
+/// One attempt at a login.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LoginReport {
+    pub sidecar: String,
+    /// Anything above 1 is a retry.
+    pub attempt: u32,
+    pub started_at: DateTime<Utc>,
+    pub finished_at: DateTime<Utc>,
+    pub error: Option<String>,
+}
+
+impl Report {
+    /// Brings the totals up to date with the tables and logins.
+    fn add_up(&mut self) {
+        let (tables, logins) = (&self.tables, &self.logins);
+        let seconds = |stage: fn(&Seconds) -> f64| {
+            (tables.iter()).fold(0.0, |sum, table| sum + stage(&table.seconds))
+        };
+        self.totals = Totals {
+            tables: tables.len(),
+            landed: tables
+                .iter()
+                .filter(|t| t.status == TableStatus::Ok)
+                .count(),
+            failed: tables.iter().filter(|t| t.status.is_failure()).count(),
+            rows: tables.iter().map(|table| table.rows).sum(),
+            bytes: tables.iter().map(|table| table.bytes).sum(),
+            fallbacks: tables.iter().filter(|t| t.fallback.is_some()).count(),
+            retries: tables.iter().map(|table| table.retries).sum(),
+            logins: logins.iter().filter(|login| login.error.is_none()).count(),
+            login_retries: logins.iter().filter(|login| login.attempt > 1).count(),
+            seconds: Seconds {
+                admission: seconds(|s| s.admission),
+                source: seconds(|s| s.source),
+                conversion: seconds(|s| s.conversion),
+                encoding: seconds(|s| s.encoding),
+                upload: seconds(|s| s.upload),
+            },
+        };
+        let stages = self.totals.seconds.stages().into_iter();
+        let largest = stages
+            .filter(|s| s.1 > 0.0)
+            .max_by(|a, b| a.1.total_cmp(&b.1));
+        self.bottleneck = largest.map(|(stage, _)| stage.to_owned());
+    }
+
+    pub fn elapsed_seconds(&self) -> f64 {
+        (self.finished_at.unwrap_or(self.updated_at) - self.started_at).as_seconds_f64()
+    }
+}
+
+impl TableReport {
+    pub fn pending(table: TableName, path: ReadPath) -> Self {
+        Self {
+            name: table.to_string(),
+            table,
+            status: TableStatus::Pending,
+            path,
+            increment: false,
+            rows: 0,
+            rows_read: 0,
+            error: None,
+            fallback: None,
+            retries: 0,
+            files: 0,
+            bytes: 0,
+            watermark: None,
+            drift: Vec::new(),
+            warnings: Vec::new(),
+            cut_times: BTreeMap::new(),
+            mended_texts: BTreeMap::new(),
+            started_at: None,
+            last_row_at: None,
+            finished_at: None,
+            seconds: Seconds::default(),
+            streams: Vec::new(),
+        }
+    }
+
+    pub fn elapsed_seconds(&self, now: DateTime<Utc>) -> f64 {
+        let end = self.finished_at.unwrap_or(now);
+        (end - self.started_at.unwrap_or(end)).as_seconds_f64()
+    }
+
+    /// How long one session would take over it: the streams that ended well, added up.
+    pub fn stream_seconds(&self) -> f64 {
+        let whole = self.streams.iter().filter(|stream| stream.error.is_none());
+        let lengths = whole.filter_map(|stream| Some(stream.finished_at? - stream.started_at));
+        lengths.map(|length| length.as_seconds_f64()).sum()
+    }
+
+    pub fn rows_per_second(&self, now: DateTime<Utc>) -> f64 {
+        self.rows_read as f64 / self.elapsed_seconds(now).max(0.001)
+    }
+
+    /// Seconds since its last row or, before the first, since it started.
+    pub fn quiet_seconds(&self, now: DateTime<Utc>) -> f64 {
+        (now - self.last_row_at.or(self.started_at).unwrap_or(now)).as_seconds_f64()
+    }
+}
+
+impl TableStatus {
+    pub fn is_failure(self) -> bool {
+        matches!(self, Self::Failed | Self::TimedOut | Self::Cancelled)
+    }
+}
+
+impl fmt::Display for TableStatus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Pending => "pending",
+            Self::Running => "running",
+            Self::Ok => "ok",
+            Self::Failed => "failed",
+            Self::TimedOut => "timed out",
+            Self::Cancelled => "cancelled",
+        })
+    }
+}
+
+impl Seconds {
+    pub fn stages(&self) -> [(&'static str, f64); 5] {
+        [
+            ("admission", self.admission),
+            ("source", self.source),
+            ("conversion", self.conversion),
+            ("encoding", self.encoding),
+            ("upload", self.upload),
+        ]
+    }
+}

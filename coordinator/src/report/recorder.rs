@@ -1,0 +1,130 @@
+//! The live report, shared by everything that adds to it or shows it.
+
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use chrono::{TimeDelta, Utc};
+
+use super::{FORMAT_VERSION, LoginReport, Report, RunStatus, StreamReport, TableReport, Totals};
+use crate::proto::LoginAttempt;
+use crate::sidecar::Address;
+
+#[derive(Clone)]
+pub struct Recorder(Arc<Mutex<Report>>);
+
+impl Recorder {
+    /// Starts the report of a new run, under an id that sorts by time.
+    pub fn start(destination: String) -> Self {
+        let now = Utc::now();
+        let stamp = now.format("%Y%m%dT%H%M%S%.3fZ");
+        Self(Arc::new(Mutex::new(Report {
+            format_version: FORMAT_VERSION,
+            run_id: format!("{stamp}-{:04x}", rand::random::<u16>()),
+            status: RunStatus::Running,
+            error: None,
+            destination,
+            started_at: now,
+            updated_at: now,
+            finished_at: None,
+            sessions: 0,
+            totals: Totals::default(),
+            bottleneck: None,
+            tables: Vec::new(),
+            logins: Vec::new(),
+        })))
+    }
+
+    pub fn run_id(&self) -> String {
+        self.lock().run_id.clone()
+    }
+
+    /// The report as of now.
+    pub fn snapshot(&self) -> Report {
+        let mut report = self.lock().clone();
+        report.updated_at = report.finished_at.unwrap_or_else(Utc::now);
+        report.add_up();
+        report
+    }
+
+    pub fn set_sessions(&self, sessions: u32) {
+        self.lock().sessions = sessions;
+    }
+
+    pub fn add_table(&self, table: TableReport) -> TableRecorder {
+        let mut report = self.lock();
+        report.tables.push(table);
+        TableRecorder {
+            run: self.clone(),
+            index: report.tables.len() - 1,
+        }
+    }
+
+    pub fn add_login(&self, sidecar: &Address, login: LoginAttempt) {
+        let now = Utc::now();
+        self.lock().logins.push(LoginReport {
+            sidecar: sidecar.to_string(),
+            attempt: login.attempt,
+            started_at: now - TimeDelta::milliseconds(login.duration_ms.into()),
+            finished_at: now,
+            error: Some(login.error).filter(|error| !error.is_empty()),
+        });
+    }
+
+    pub fn finish(&self, status: RunStatus, error: Option<String>) {
+        let mut report = self.lock();
+        report.status = status;
+        report.error = error;
+        report.finished_at = Some(Utc::now());
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Report> {
+        self.0.lock().expect("no update panics")
+    }
+}
+
+/// One table's part of the live report.
+#[derive(Clone)]
+pub struct TableRecorder {
+    run: Recorder,
+    index: usize,
+}
+
+impl TableRecorder {
+    pub fn update<T>(&self, change: impl FnOnce(&mut TableReport) -> T) -> T {
+        change(&mut self.run.lock().tables[self.index])
+    }
+
+    /// Gives the number that names the stream in later calls.
+    pub fn open_stream(&self, sidecar: String, range: Option<usize>) -> usize {
+        self.update(|table| {
+            table.streams.push(StreamReport {
+                sidecar,
+                path: table.path,
+                range,
+                rows: 0,
+                started_at: Utc::now(),
+                finished_at: None,
+                error: None,
+            });
+            table.streams.len() - 1
+        })
+    }
+
+    /// Notes that a stream has read this many rows in all.
+    pub fn advance_stream(&self, stream: usize, rows: u64) {
+        self.update(|table| {
+            table.rows_read += rows - table.streams[stream].rows;
+            table.streams[stream].rows = rows;
+            table.last_row_at = Some(Utc::now());
+        });
+    }
+
+    pub fn close_stream(&self, stream: usize, error: Option<String>) {
+        self.update(|table| {
+            if error.is_some() {
+                table.rows_read -= table.streams[stream].rows;
+            }
+            table.streams[stream].error = error;
+            table.streams[stream].finished_at = Some(Utc::now());
+        });
+    }
+}

@@ -1,0 +1,102 @@
+//! The closing summary.
+
+use std::fmt::Write;
+
+use bytesize::ByteSize;
+use indicatif::HumanCount;
+
+use super::{Report, TableStatus};
+
+impl Report {
+    pub fn summary(&self) -> String {
+        let totals = &self.totals;
+        let mut text = format!(
+            "Landed {} of {} in {:.1} s: {}, {}, in {}\n",
+            totals.landed,
+            counted(totals.tables as u64, "table"),
+            self.elapsed_seconds(),
+            counted(totals.rows, "row"),
+            ByteSize(totals.bytes).display().si(),
+            self.destination,
+        );
+        let mut section = |heading: String, details: Vec<String>| {
+            let _ = writeln!(text, "{heading}");
+            for detail in details {
+                let _ = writeln!(text, "  {detail}");
+            }
+        };
+        section(format!("Fallbacks: {}", totals.fallbacks), self.fallbacks());
+        section(
+            format!(
+                "Logins: {}; login retries: {}",
+                totals.logins, totals.login_retries
+            ),
+            self.failed_logins(),
+        );
+        if let Some(stage) = &self.bottleneck {
+            let stages = totals.seconds.stages();
+            let split = stages.map(|(stage, seconds)| format!("{stage} {seconds:.1} s"));
+            section(
+                format!("Bottleneck: {stage} ({})", split.join(", ")),
+                Vec::new(),
+            );
+        }
+        let notes = self.notes();
+        if !notes.is_empty() {
+            section("Notes:".to_owned(), notes);
+        }
+        if totals.failed > 0 {
+            let heading = format!("Not landed: {} (--retry-failed runs these)", totals.failed);
+            section(heading, self.failures());
+        }
+        text
+    }
+
+    fn fallbacks(&self) -> Vec<String> {
+        let fallen = self.tables.iter();
+        let lines = fallen.filter_map(|t| Some(format!("{}: {}", t.name, t.fallback.as_ref()?)));
+        lines.collect()
+    }
+
+    fn failed_logins(&self) -> Vec<String> {
+        let lines = self.logins.iter().filter_map(|login| {
+            let (sidecar, attempt, error) = (&login.sidecar, login.attempt, login.error.as_ref()?);
+            Some(format!("{sidecar}, attempt {attempt}: {error}"))
+        });
+        lines.collect()
+    }
+
+    fn notes(&self) -> Vec<String> {
+        let lines = self.tables.iter().flat_map(|table| {
+            let notes = table.drift.iter().chain(&table.warnings);
+            notes.map(|note| format!("{}: {note}", table.name))
+        });
+        lines.collect()
+    }
+
+    /// Tables that share a cause share a line, since one outage can fail hundreds.
+    fn failures(&self) -> Vec<String> {
+        let mut causes: Vec<((TableStatus, &str), Vec<&str>)> = Vec::new();
+        for table in self.tables.iter().filter(|t| t.status.is_failure()) {
+            let cause = (table.status, table.error.as_deref().unwrap_or_default());
+            match causes.iter_mut().find(|(known, _)| *known == cause) {
+                Some((_, names)) => names.push(&table.name),
+                None => causes.push((cause, vec![&table.name])),
+            }
+        }
+        let lines = (causes.iter())
+            .map(|((status, error), names)| format!("{} ({status}): {error}", names.join(", ")));
+        lines.collect()
+    }
+}
+
+/// `45,104`
+pub fn grouped(number: u64) -> String {
+    HumanCount(number).to_string()
+}
+
+/// `1 row`, `45,104 rows`
+pub fn counted(number: u64, noun: &str) -> String {
+    let plural = if number == 1 { "" } else { "s" };
+    format!("{} {noun}{plural}", grouped(number))
+}

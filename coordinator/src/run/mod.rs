@@ -1,0 +1,268 @@
+//! One pass over the chosen tables: attach, plan, pre-warm, land each, report.
+
+mod choose;
+mod plan;
+mod policy;
+mod split;
+mod stream;
+mod table;
+mod watchdog;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use futures::future::join_all;
+use tokio::sync::Semaphore;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+use tracing::{info, warn};
+
+pub use self::choose::{BadChoice, Choice, Chosen, Selection};
+pub use self::plan::{Plan, PlannedTable, read_of};
+use self::table::Landing;
+use crate::admission::{Account, Fleet};
+use crate::lake::Lake;
+use crate::proto::{Failure, SourceClock};
+use crate::report::{History, Recorder, Report, RunStatus, TableReport, TableStatus, counted};
+use crate::sidecar::{CallError, Client};
+use crate::table::PathChoice;
+
+/// Earlier runs that are read to order the tables.
+const RUNS_RECALLED: usize = 6;
+const REPORT_INTERVAL: Duration = Duration::from_secs(3);
+const LAST_REPORT_TIMEOUT: Duration = Duration::from_secs(30);
+const LEAST_SESSION_LIFE: Duration = Duration::from_secs(10 * 60);
+
+/// Everything that a run is told.
+#[derive(Clone)]
+pub struct Job {
+    pub account: Account,
+    pub lake: Lake,
+    /// The lake keeps a Delta log, which has no type for times of day.
+    pub delta: bool,
+    pub selection: Selection,
+    pub retry_failed: bool,
+    pub full_refresh: bool,
+    pub path: PathChoice,
+    pub sessions: u32,
+    /// `None` goes by the length of earlier runs.
+    pub min_session_life: Option<Duration>,
+    pub limits: Limits,
+    /// The fewest rows that are worth a range of their own. `None` goes by the source.
+    pub split_rows: Option<u64>,
+    /// The most ranges of one table. `None` goes by the source.
+    pub split_ways: Option<u32>,
+    /// Where to keep a copy of the report.
+    pub report_file: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Limits {
+    /// How often a stream is started again after a lost session, a lost link or a stall.
+    pub retries: u32,
+    pub first_row: Duration,
+    pub stall: Duration,
+    pub table: Duration,
+}
+
+/// What the tables of a run share.
+struct Run {
+    job: Job,
+    fleet: Fleet,
+    run_id: String,
+    clock: SourceClock,
+    /// Each snapshot takes up a session, and its ranges need others.
+    snapshots: Semaphore,
+    stop: CancellationToken,
+}
+
+impl Job {
+    /// Runs to the end, or until `stop`, keeping `recorder` current. An error means that the run
+    /// could not start; a [`BadChoice`] among them, that it was asked for the wrong thing.
+    pub async fn run(&self, recorder: &Recorder, stop: &CancellationToken) -> Result<Report> {
+        let writable = stop.run_until_cancelled(self.lake.check_writable()).await;
+        let writable = writable.unwrap_or_else(|| Err(stopped()));
+        let can_store = writable.is_ok();
+        let outcome = match writable {
+            Ok(()) => self.attach_and_land(recorder, stop).await,
+            Err(error) => Err(error),
+        };
+        let failed = recorder.snapshot().totals.failed > 0;
+        match &outcome {
+            Err(error) => recorder.finish(RunStatus::NotStarted, Some(format!("{error:#}"))),
+            Ok(_) if failed && stop.is_cancelled() => recorder.finish(RunStatus::Cancelled, None),
+            Ok(_) if failed => recorder.finish(RunStatus::Failed, None),
+            Ok(_) => recorder.finish(RunStatus::Ok, None),
+        }
+        let report = recorder.snapshot();
+        let is_bad_choice = outcome.as_ref().is_err_and(|e| e.is::<BadChoice>());
+        let publishing = self.publish(&report, can_store && !is_bad_choice);
+        let published = timeout(LAST_REPORT_TIMEOUT, publishing).await;
+        if let Err(error) = published.unwrap_or_else(|_| Err(anyhow!("the store is too slow"))) {
+            warn!("the report was not written: {error:#}");
+        }
+        // Last of all, so that the run which takes the next turn finds this report.
+        outcome?.close().await;
+        Ok(report)
+    }
+
+    /// Reads the reports that the plan and `--retry-failed` go by.
+    pub async fn history(&self) -> Result<History> {
+        History::load(&self.lake, RUNS_RECALLED).await
+    }
+
+    async fn attach_and_land(
+        &self,
+        recorder: &Recorder,
+        stop: &CancellationToken,
+    ) -> Result<Fleet> {
+        let (run_id, logins) = (recorder.run_id(), recorder.clone());
+        let on_login = Box::new(move |sidecar: &_, login| logins.add_login(sidecar, login));
+        let attaching = Fleet::attach(&self.account, &run_id, on_login);
+        let fleet = stop
+            .run_until_cancelled(attaching)
+            .await
+            .ok_or_else(stopped)??;
+        info!("run {run_id} is attached");
+
+        let prepared = stop
+            .run_until_cancelled(self.prepare(&fleet, recorder))
+            .await;
+        match prepared.unwrap_or_else(|| Err(stopped())) {
+            Ok(plan) => self.land(&fleet, plan, recorder, stop).await,
+            Err(error) => {
+                fleet.close().await;
+                return Err(error);
+            }
+        }
+        Ok(fleet)
+    }
+
+    /// The catalog comes before the other logins, so that a mistyped name costs only one.
+    async fn prepare(&self, fleet: &Fleet, recorder: &Recorder) -> Result<Plan> {
+        let history = self.history().await?;
+        let expected = Duration::from_secs_f64(history.longest_seconds() * 1.5);
+        let min_life = self
+            .min_session_life
+            .unwrap_or(expected.max(LEAST_SESSION_LIFE));
+        fleet.prewarm(1, Duration::ZERO).await?;
+        fleet.keep_warm(min_life);
+        let source = fleet.info()?;
+        let catalog = self.ask(fleet, |client| async move { client.catalog().await });
+        let catalog = catalog.await.context("cannot list the source's tables")?;
+        let choice = self.choose(catalog, &source, &history)?;
+
+        let mut clock = SourceClock::default();
+        if !choice.tables.is_empty() {
+            let sessions = fleet.prewarm(self.sessions, min_life).await?;
+            recorder.set_sessions(sessions);
+            let tables = counted(choice.tables.len() as u64, "table");
+            info!(
+                "landing {tables} on {}",
+                counted(sessions.into(), "session")
+            );
+        }
+        if choice.needs_clock() {
+            let asking = self.ask(fleet, |client| async move { client.clock().await });
+            clock = asking.await.context("cannot read the source's clock")?;
+        }
+        Ok(Plan::new(self, choice, &source, &history, &recorder.run_id(), clock).await)
+    }
+
+    /// One of the run's few questions to the source, retried like a stream.
+    async fn ask<T, F>(&self, fleet: &Fleet, call: impl Fn(Client) -> F) -> Result<T, CallError>
+    where
+        F: Future<Output = Result<T, CallError>>,
+    {
+        let mut retries = policy::Retries::new(self.limits.retries, self.sessions);
+        loop {
+            let slot = fleet.slot(0).await?;
+            let answer = timeout(
+                self.limits.first_row,
+                slot.guard(call(slot.client().clone())),
+            );
+            let silent = |_| Err(CallError::new(Failure::Other, "the source did not answer"));
+            match answer.await.unwrap_or_else(silent) {
+                Err(error) if retries.allow_call(&error, 0) => warn!("{error}; trying again"),
+                answer => return answer,
+            }
+        }
+    }
+
+    async fn land(&self, fleet: &Fleet, plan: Plan, recorder: &Recorder, stop: &CancellationToken) {
+        let run = Arc::new(Run {
+            job: self.clone(),
+            fleet: fleet.clone(),
+            run_id: recorder.run_id(),
+            clock: plan.clock,
+            snapshots: Semaphore::new(fleet.usable_sessions().saturating_sub(1) as usize / 2),
+            stop: stop.clone(),
+        });
+        let pending = |table| TableReport::pending(table, self.path.first());
+        let mut landings = Vec::new();
+        for (rank, planned) in plan.tables.into_iter().enumerate() {
+            let record = recorder.add_table(TableReport {
+                increment: planned.load.is_increment(),
+                ..pending(planned.name.clone())
+            });
+            let landing = Landing::new(run.clone(), rank, planned, record.clone());
+            // Queued here and not in the task, so that sessions go out in the plan's order.
+            landings.push((record, landing.run(fleet.slot(rank))));
+        }
+        for (table, error) in plan.refused {
+            table::fail(
+                &recorder.add_table(pending(table)),
+                TableStatus::Failed,
+                error,
+            );
+        }
+        let publish = || async {
+            if let Err(error) = self.publish(&recorder.snapshot(), true).await {
+                warn!("the report was not written: {error:#}");
+            }
+        };
+        // Before any file is written, since the report is what tells `prune` of the run.
+        publish().await;
+        let all_landed = join_all(landings.into_iter().map(|(record, landing)| async move {
+            if let Err(panic) = tokio::spawn(landing).await {
+                let error = format!("a fault in Landfall, please report it: {panic}");
+                table::fail(&record, TableStatus::Failed, error);
+            }
+        }));
+        // A report in flight is not cut short, or it could arrive after the last one.
+        let done = CancellationToken::new();
+        let publishing = async {
+            while timeout(REPORT_INTERVAL, done.cancelled()).await.is_err() {
+                publish().await;
+            }
+        };
+        let landing = async {
+            all_landed.await;
+            done.cancel();
+        };
+        tokio::join!(landing, publishing);
+    }
+
+    async fn publish(&self, report: &Report, to_lake: bool) -> Result<()> {
+        let json = serde_json::to_vec_pretty(report)?;
+        let copied = (self.report_file.as_deref()).map_or(Ok(()), |path| replace_file(path, &json));
+        if to_lake {
+            self.lake.put_report(&report.run_id, json.into()).await?;
+        }
+        copied
+    }
+}
+
+/// Whoever polls the file never sees half of it.
+fn replace_file(path: &Path, contents: &[u8]) -> Result<()> {
+    let unfinished = path.with_added_extension("tmp");
+    let written = fs::write(&unfinished, contents).and_then(|()| fs::rename(&unfinished, path));
+    written.with_context(|| format!("cannot write {}", path.display()))
+}
+
+fn stopped() -> anyhow::Error {
+    anyhow!("stopped before any table started")
+}

@@ -1,0 +1,117 @@
+//! Reading a table whole, or in ranges on several sessions.
+
+use futures::future::join_all;
+use tokio::sync::SemaphorePermit;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+use tracing::{info, warn};
+
+use super::policy::Trouble;
+use super::stream::{LandedStream, until};
+use super::table::Landing;
+use crate::admission::Slot;
+use crate::proto::{Failure, SplitRequest};
+use crate::sidecar::{CallError, HeldSplit};
+use crate::table::{ReadPath, Split};
+
+impl Landing {
+    /// Lands every row once, or leaves no file behind.
+    pub(super) async fn land_streams(
+        &self,
+        slot: Slot,
+        stop: &CancellationToken,
+    ) -> Result<Vec<LandedStream>, Trouble> {
+        match self.split(&slot, stop).await {
+            Ok(Some((split, _turn))) => self.land_ranges(&split, slot, stop).await,
+            Ok(None) => Ok(vec![self.land_stream(None, Some(slot), stop).await?]),
+            Err(trouble) if self.is_users_mistake(&trouble) => Err(trouble),
+            Err(Trouble::Stopped) => Err(Trouble::Stopped),
+            Err(trouble) => {
+                warn!(
+                    "{}: cannot split it: {trouble}; reading it whole",
+                    self.table.name
+                );
+                drop(slot);
+                Ok(vec![self.land_stream(None, None, stop).await?])
+            }
+        }
+    }
+
+    /// The row path types a column from all of its values, so it reads a table whole.
+    async fn split(
+        &self,
+        slot: &Slot,
+        stop: &CancellationToken,
+    ) -> Result<Option<(HeldSplit, Option<SemaphorePermit<'_>>)>, Trouble> {
+        if self.table.ways < 2 || self.path == ReadPath::Rows {
+            return Ok(None);
+        }
+        let (fleet, job) = (&self.run.fleet, &self.run.job);
+        let mut turn = None;
+        if fleet.info()?.shares_snapshots {
+            turn = self.run.snapshots.try_acquire().ok();
+            if turn.is_none() || fleet.usable_sessions() < 3 {
+                return Ok(None);
+            }
+        }
+        let request = SplitRequest {
+            read: Some(self.table.read(job)),
+            ways: self.table.ways,
+            by: match &self.table.settings.split {
+                Split::By(expression) => expression.clone(),
+                Split::Auto | Split::Never => String::new(),
+            },
+        };
+        let asking = timeout(
+            job.limits.first_row,
+            slot.guard(slot.client().split(request)),
+        );
+        let silent = |_| Err(CallError::new(Failure::Other, "the source did not answer"));
+        let split = until(stop, async { asking.await.unwrap_or_else(silent) }).await?;
+        Ok((!split.ranges.is_empty()).then_some((split, turn)))
+    }
+
+    async fn land_ranges(
+        &self,
+        split: &HeldSplit,
+        slot: Slot,
+        stop: &CancellationToken,
+    ) -> Result<Vec<LandedStream>, Trouble> {
+        info!("{}: reading {} ranges", self.table.name, split.ranges.len());
+        let has_snapshot = split.ranges.iter().any(|range| !range.snapshot.is_empty());
+        let (_snapshot_slot, mut spare_slot) = match has_snapshot {
+            true => (Some(slot), None),
+            false => (None, Some(slot)),
+        };
+        let give_up = &stop.child_token();
+        let landing = (1..).zip(split.ranges.clone()).map(|range| {
+            let slot = spare_slot.take();
+            async move {
+                let landed = self.land_stream(Some(range), slot, give_up).await;
+                landed.inspect_err(|_| give_up.cancel())
+            }
+        });
+        let (mut landed, mut cause) = (Vec::new(), None);
+        for outcome in join_all(landing).await {
+            match outcome {
+                Ok(stream) => landed.push(stream),
+                Err(Trouble::Stopped) if cause.is_some() => {}
+                Err(trouble) => cause = Some(trouble),
+            }
+        }
+        let Some(cause) = cause else {
+            return Ok(landed);
+        };
+        let files = landed.into_iter().map(|stream| stream.files).collect();
+        self.table.load.discard(files).await;
+        Err(cause)
+    }
+
+    fn is_users_mistake(&self, trouble: &Trouble) -> bool {
+        matches!(self.table.settings.split, Split::By(_))
+            && matches!(
+                trouble.failure(),
+                Some(Failure::NotFound | Failure::BadRequest)
+            )
+    }
+}

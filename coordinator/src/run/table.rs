@@ -1,0 +1,247 @@
+//! One table, from its first session to its commit or its failure.
+
+use std::sync::Arc;
+
+use bytesize::ByteSize;
+use chrono::Utc;
+use humantime::format_duration;
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+use tracing::{error, info, warn};
+
+use super::Run;
+use super::plan::{PlannedTable, reason_to_reload};
+use super::policy::Trouble;
+use super::stream::{LandedStream, until};
+use crate::admission::Slot;
+use crate::lake::{Committed, LoadRequest};
+use crate::proto::{Failure, StreamSummary};
+use crate::report::{TableRecorder, TableReport, TableStatus, counted, grouped};
+use crate::sidecar::CallError;
+use crate::table::{PathChoice, ReadPath};
+
+pub struct Landing {
+    pub(super) run: Arc<Run>,
+    /// Its place in the plan. Retries and ranges keep it, so they go ahead of later tables.
+    pub(super) rank: usize,
+    pub(super) table: PlannedTable,
+    pub(super) record: TableRecorder,
+    pub(super) path: ReadPath,
+    snapshots_lost: u32,
+}
+
+impl Landing {
+    pub(super) fn new(
+        run: Arc<Run>,
+        rank: usize,
+        table: PlannedTable,
+        record: TableRecorder,
+    ) -> Self {
+        Self {
+            path: run.job.path.first(),
+            run,
+            rank,
+            table,
+            record,
+            snapshots_lost: 0,
+        }
+    }
+
+    /// Leaves the outcome in the report.
+    pub async fn run(mut self, first_slot: impl Future<Output = Result<Slot, CallError>>) {
+        let stop = self.run.stop.child_token();
+        let outcome = match until(&stop, first_slot).await {
+            Ok(slot) => self.land_in_time(slot, &stop).await,
+            Err(trouble) => Err(trouble),
+        };
+        let (status, error) = match outcome {
+            Ok(()) => return,
+            Err(Trouble::Stopped) if self.run.stop.is_cancelled() => {
+                (TableStatus::Cancelled, "the run was stopped".to_owned())
+            }
+            Err(Trouble::Stopped) => return,
+            Err(stall @ Trouble::Stalled(_)) => (TableStatus::TimedOut, stall.to_string()),
+            Err(trouble) => (TableStatus::Failed, trouble.to_string()),
+        };
+        fail(&self.record, status, error);
+    }
+
+    /// A commit that is under way when time runs out still counts.
+    async fn land_in_time(&mut self, slot: Slot, stop: &CancellationToken) -> Result<(), Trouble> {
+        let (record, limits) = (self.record.clone(), self.run.job.limits);
+        record.update(|table| {
+            table.status = TableStatus::Running;
+            table.started_at = Some(Utc::now());
+        });
+        let mut landing = std::pin::pin!(self.land(slot, stop));
+        tokio::select! {
+            outcome = &mut landing => return outcome,
+            () = sleep(limits.table) => stop.cancel(),
+        }
+        let movement = record.update(|table| describe_movement(table));
+        let outcome = landing.await;
+        if matches!(outcome, Err(Trouble::Stopped)) {
+            let limit = format_duration(limits.table);
+            let error = format!("not finished within {limit} (--table-timeout); {movement}");
+            fail(&record, TableStatus::TimedOut, error);
+        }
+        outcome
+    }
+
+    async fn land(&mut self, mut slot: Slot, stop: &CancellationToken) -> Result<(), Trouble> {
+        loop {
+            let outcome = match self.land_streams(slot, stop).await {
+                Ok(streams) => self.commit(streams).await,
+                Err(trouble) => Err(trouble),
+            };
+            match outcome {
+                Ok(()) => return Ok(()),
+                Err(trouble) => self.change_course(trouble).await?,
+            }
+            self.record.update(|table| table.rows_read = 0);
+            slot = self.next_slot(stop).await?;
+        }
+    }
+
+    /// Prepares to read the table again in another way, or gives the trouble back.
+    async fn change_course(&mut self, trouble: Trouble) -> Result<(), Trouble> {
+        let (name, job) = (&self.table.name, &self.run.job);
+        if trouble.calls_for_row_path()
+            && (self.path, job.path) == (ReadPath::Arrow, PathChoice::Auto)
+        {
+            warn!("{name}: {trouble}; falling back to the row path");
+            self.path = ReadPath::Rows;
+            self.record.update(|table| {
+                table.path = ReadPath::Rows;
+                table.fallback = Some(trouble.to_string());
+            });
+        } else if trouble.failure() == Some(Failure::SnapshotGone) && self.table.ways > 1 {
+            warn!("{name}: {trouble}; starting the table again");
+            self.record.update(|table| table.retries += 1);
+            self.snapshots_lost += 1;
+            if self.snapshots_lost > 1 {
+                self.table.ways = 1;
+            }
+        } else if let Trouble::Storage(error) = &trouble
+            && self.table.load.is_increment()
+            && let Some(reason) = reason_to_reload(error, &self.table.settings)
+        {
+            warn!("{name}: {reason}");
+            let request = LoadRequest {
+                table: name.clone(),
+                settings: self.table.settings.clone(),
+                run_id: self.run.run_id.clone(),
+                full_refresh: true,
+                clock: self.run.clock,
+            };
+            self.table.load = job.lake.begin(request).await?;
+            self.table.reload = Some(reason);
+            self.record.update(|table| table.increment = false);
+        } else {
+            return Err(trouble);
+        }
+        Ok(())
+    }
+
+    async fn commit(&self, streams: Vec<LandedStream>) -> Result<(), Trouble> {
+        let (mut files, mut summaries, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
+        for stream in streams {
+            files.push(stream.files);
+            summaries.push(stream.summary);
+            // Each range has the same to say.
+            warnings = stream.warnings;
+        }
+        let committed = self.table.load.commit(files).await?;
+        self.record.update(|table| {
+            table.warnings = warnings;
+            table.drift.extend(self.table.reload.clone());
+            summaries
+                .into_iter()
+                .for_each(|summary| add_summary(table, summary));
+            add_commit(table, committed);
+            announce(table);
+        });
+        Ok(())
+    }
+}
+
+/// Records a table's failure, and logs its last line.
+pub fn fail(record: &TableRecorder, status: TableStatus, error: String) {
+    record.update(|table| {
+        // A stopped run can have hundreds that never started, and the summary lists them.
+        if table.started_at.is_some() || status != TableStatus::Cancelled {
+            error!(
+                "{}: {status} on the {} path: {error}",
+                table.name, table.path
+            );
+        }
+        table.status = status;
+        table.error = Some(error);
+        table.finished_at = Some(Utc::now());
+    });
+}
+
+fn describe_movement(table: &TableReport) -> String {
+    const RECENT_SECONDS: f64 = 5.0;
+    let now = Utc::now();
+    let (rows, quiet) = (counted(table.rows_read, "row"), table.quiet_seconds(now));
+    let recent = (table.elapsed_seconds(now) / 10.0)
+        .max(RECENT_SECONDS.min(table.elapsed_seconds(now) / 2.0));
+    if table.rows_read == 0 {
+        "it was not moving: no row had come; `landfall doctor TABLE` times the source".to_owned()
+    } else if quiet < recent {
+        let rate = grouped(table.rows_per_second(now).round() as u64);
+        format!("it was still moving, with {rows} at {rate} rows/s; raise the limit")
+    } else {
+        format!("it was not moving: no row for {quiet:.0} s, after {rows}")
+    }
+}
+
+fn add_summary(table: &mut TableReport, summary: StreamSummary) {
+    table.seconds.admission += summary.admission_micros as f64 / 1e6;
+    table.seconds.source += summary.source_micros as f64 / 1e6;
+    table.seconds.conversion += summary.conversion_micros as f64 / 1e6;
+    for (column, count) in summary.cut_times {
+        *table.cut_times.entry(column).or_default() += count;
+    }
+    for (column, count) in summary.mended_texts {
+        *table.mended_texts.entry(column).or_default() += count;
+    }
+}
+
+fn add_commit(table: &mut TableReport, committed: Committed) {
+    table.status = TableStatus::Ok;
+    table.finished_at = Some(Utc::now());
+    table.rows = committed.rows;
+    table.files = committed.files;
+    table.bytes = committed.bytes;
+    table.watermark = committed.watermark;
+    table.drift.extend(committed.drift);
+    table.warnings.extend(committed.warnings);
+    table.seconds.encoding = committed.encode.as_secs_f64();
+    table.seconds.upload = committed.upload.as_secs_f64();
+    let altered = [
+        (&table.cut_times, "cut to microseconds"),
+        (&table.mended_texts, "given U+FFFD for a lone surrogate"),
+    ];
+    for (counts, how) in altered {
+        let notes = counts.iter().map(|(column, count)| {
+            format!("column `{column}`: {} {how}", counted(*count, "value"))
+        });
+        table.warnings.extend(notes);
+    }
+}
+
+fn announce(table: &TableReport) {
+    for note in table.drift.iter().chain(&table.warnings) {
+        warn!("{}: {note}", table.name);
+    }
+    info!(
+        "{}: landed {} ({}) in {:.1} s on the {} path",
+        table.name,
+        counted(table.rows, if table.increment { "new row" } else { "row" }),
+        ByteSize(table.bytes).display().si(),
+        table.elapsed_seconds(Utc::now()),
+        table.path,
+    );
+}
