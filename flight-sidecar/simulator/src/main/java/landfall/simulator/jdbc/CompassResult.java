@@ -21,6 +21,7 @@ import org.h2.tools.SimpleResultSet;
 import org.h2.util.JSR310Utils;
 import org.h2.value.Value;
 import org.h2.value.ValueNull;
+import org.h2.value.ValueVarchar;
 
 /** A job's rows. It is no {@link Facade}, because its getters are called for every cell. */
 final class CompassResult extends SimpleResultSet {
@@ -108,6 +109,9 @@ final class CompassResult extends SimpleResultSet {
   @Override
   public String getString(int column) throws SQLException {
     Value value = cell(column);
+    if (value instanceof ValueVarchar text) {
+      return text.getString();
+    }
     return Times.isTimestamp(value) ? (String) Times.as("String", value) : value.getString();
   }
 

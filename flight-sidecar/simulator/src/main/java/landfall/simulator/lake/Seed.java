@@ -28,6 +28,16 @@ record Seed(String shape, long rows, int columns, long deleted) {
 
   record Generated(Field field, LongFunction<Value> cells) {}
 
+  /** Cells picked from a pool by a hash of the record's number. */
+  record Drawn(Value[] pool, long salt) implements LongFunction<Value> {
+    @Override
+    public Value apply(long record) {
+      long mixed = (record + salt) * 0x9E3779B97F4A7C15L;
+      mixed = (mixed ^ mixed >>> 32) * 0xBF58476D1CE4E5B9L;
+      return pool[(int) (mixed >>> 40) & Pools.SIZE - 1];
+    }
+  }
+
   Seed {
     if (!List.of("ln", "m3").contains(shape) || columns < 12 || columns > 500) {
       throw new IllegalArgumentException("a seed has the shape ln or m3, and 12 to 500 columns");
@@ -149,14 +159,7 @@ record Seed(String shape, long rows, int columns, long deleted) {
   }
 
   private static Generated drawn(String name, String type, Value[] pool, long salt) {
-    return column(
-        name,
-        type,
-        record -> {
-          long mixed = (record + salt) * 0x9E3779B97F4A7C15L;
-          mixed = (mixed ^ mixed >>> 32) * 0xBF58476D1CE4E5B9L;
-          return pool[(int) (mixed >>> 40) & Pools.SIZE - 1];
-        });
+    return column(name, type, new Drawn(pool, salt));
   }
 
   private static Generated column(String name, String type, LongFunction<Value> cells) {

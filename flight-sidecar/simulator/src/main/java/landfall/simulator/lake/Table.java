@@ -202,7 +202,11 @@ final class Table {
     public Cells next() {
       if (hasNext() && next < seeded) {
         long record = next++;
-        return index -> makers.get(index).apply(record);
+        // Nearly every cell is drawn, and naming the class lets the JIT inline that.
+        return index -> {
+          LongFunction<Value> maker = makers.get(index);
+          return maker instanceof Seed.Drawn drawn ? drawn.apply(record) : maker.apply(record);
+        };
       }
       return appended.next();
     }
