@@ -33,7 +33,7 @@ pub struct Written {
     pub rows: u64,
     /// The size of the file.
     pub bytes: u64,
-    /// The footer. Bounds are exact; a chunk has none if one would be NaN or over 256 bytes.
+    /// The footer. The bounds of text and binary columns are cut to 64 bytes.
     pub metadata: ParquetMetaData,
     /// How long encoding was under way.
     pub encode: Duration,

@@ -3,16 +3,18 @@
 use std::mem::take;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
-use parquet::arrow::ArrowWriter;
+use parquet::arrow::arrow_writer::{ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves};
+use parquet::arrow::{ArrowSchemaConverter, ArrowWriter};
+use parquet::basic::{Compression as Codec, Encoding, Type, ZstdLevel};
 use parquet::file::metadata::ParquetMetaData;
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use rayon::prelude::*;
 
 use super::Compression;
-use super::column::{Chunk, Column};
 use super::upload::Parts;
 
 const ROW_GROUP_BYTES: usize = 32 * 1024 * 1024;
@@ -20,9 +22,9 @@ const ROW_GROUP_BYTES: usize = 32 * 1024 * 1024;
 pub(super) struct Writer {
     schema: SchemaRef,
     file: SerializedFileWriter<Parts>,
-    compression: Compression,
+    factory: ArrowRowGroupWriterFactory,
     /// Empty between row groups.
-    columns: Vec<Column>,
+    columns: Vec<ArrowColumnWriter>,
     busy: Duration,
 }
 
@@ -37,12 +39,13 @@ pub(super) struct Ending {
 
 impl Writer {
     pub fn new(schema: SchemaRef, compression: Compression) -> Result<Self> {
-        let writer = ArrowWriter::try_new(Parts::default(), schema.clone(), None)?;
-        let (file, _) = writer.into_serialized_writer()?;
+        let properties = properties(&schema, compression)?;
+        let writer = ArrowWriter::try_new(Parts::default(), schema.clone(), Some(properties))?;
+        let (file, factory) = writer.into_serialized_writer()?;
         Ok(Self {
             schema,
             file,
-            compression,
+            factory,
             columns: Vec::new(),
             busy: Duration::ZERO,
         })
@@ -60,17 +63,14 @@ impl Writer {
             return Ok(());
         }
         if self.columns.is_empty() {
-            let descriptors = self.file.schema_descr().columns().iter().cloned();
-            self.columns = descriptors
-                .map(|descriptor| Column::new(descriptor, self.compression))
-                .collect();
+            let index = self.file.flushed_row_groups().len();
+            self.columns = self.factory.create_column_writers(index)?;
         }
         (&mut self.columns, &fields[..], batch.columns())
             .into_par_iter()
             .try_for_each(|(column, field, values)| {
-                column
-                    .write(values)
-                    .with_context(|| format!("column `{}`", field.name()))
+                let leaves = compute_leaves(field, values)?;
+                leaves.iter().try_for_each(|leaf| column.write(leaf))
             })?;
         self.busy += start.elapsed();
         if self.open_bytes() >= ROW_GROUP_BYTES {
@@ -85,11 +85,10 @@ impl Writer {
         }
         let start = Instant::now();
         let columns = take(&mut self.columns).into_par_iter();
-        let chunks: Vec<_> = columns.map(Column::finish).collect();
+        let chunks: Vec<_> = columns.map(ArrowColumnWriter::close).collect();
         let mut group = self.file.next_row_group()?;
         for chunk in chunks {
-            let Chunk { bytes, entry } = chunk?;
-            group.append_column(&bytes, entry)?;
+            chunk?.append_to_row_group(&mut group)?;
         }
         group.close()?;
         self.busy += start.elapsed();
@@ -122,11 +121,33 @@ impl Writer {
     }
 
     pub fn memory(&self) -> u64 {
-        let columns = self.columns.iter().map(Column::memory);
+        let columns = self.columns.iter().map(ArrowColumnWriter::memory_size);
         (columns.sum::<usize>() + self.file.inner().tail.len()) as u64
     }
 
     fn open_bytes(&self) -> usize {
-        self.columns.iter().map(Column::bytes).sum()
+        let columns = self.columns.iter();
+        columns.map(|c| c.get_estimated_total_bytes()).sum()
     }
+}
+
+/// Every column starts with a dictionary. One that outgrows it goes on in deltas if it is stored
+/// as integers, and plainly otherwise.
+fn properties(schema: &SchemaRef, compression: Compression) -> Result<WriterProperties> {
+    let mut properties = WriterProperties::builder()
+        .set_compression(match compression {
+            Compression::Snappy => Codec::SNAPPY,
+            Compression::Zstd => Codec::ZSTD(ZstdLevel::default()),
+        })
+        .set_statistics_enabled(EnabledStatistics::Chunk)
+        .set_offset_index_disabled(true)
+        .set_dictionary_page_size_limit(64 * 1024)
+        .set_data_page_row_count_limit(4096);
+    for column in ArrowSchemaConverter::new().convert(schema)?.columns() {
+        if matches!(column.physical_type(), Type::INT32 | Type::INT64) {
+            properties = properties
+                .set_column_encoding(column.path().clone(), Encoding::DELTA_BINARY_PACKED);
+        }
+    }
+    Ok(properties.build())
 }
