@@ -1,0 +1,151 @@
+package landfall.sidecar.flight;
+
+import com.google.protobuf.Empty;
+import com.google.protobuf.InvalidProtocolBufferException;
+import com.google.protobuf.Message;
+import com.google.protobuf.Parser;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.BiFunction;
+import java.util.function.Consumer;
+import java.util.function.Supplier;
+import landfall.proto.v1.Catalog;
+import landfall.proto.v1.Count;
+import landfall.proto.v1.Counted;
+import landfall.proto.v1.Explanation;
+import landfall.proto.v1.Prewarm;
+import landfall.proto.v1.Read;
+import landfall.proto.v1.SidecarInfo;
+import landfall.proto.v1.Split;
+import landfall.proto.v1.SplitRequest;
+import landfall.sidecar.failure.CallFailure;
+import landfall.sidecar.session.Growth;
+import landfall.sidecar.session.Lender;
+import landfall.sidecar.session.Loan;
+import landfall.sidecar.source.Dialect;
+import landfall.sidecar.source.Names;
+import landfall.sidecar.source.TableQuery;
+import org.apache.arrow.flight.ActionType;
+
+/** The Flight actions of actions.proto, by name. */
+public final class Actions {
+  private static final int MOST_RANGES = 256;
+
+  interface Handler {
+    void handle(Exchange exchange, byte[] body, Consumer<Message> results);
+  }
+
+  private record Entry(String description, Handler handler) {}
+
+  private final Map<String, Entry> table = new LinkedHashMap<>();
+  private final Dialect dialect;
+  private final Lender lender;
+
+  public Actions(Supplier<SidecarInfo> info, Dialect dialect, Growth growth, Lender lender) {
+    this.dialect = dialect;
+    this.lender = lender;
+    add("info", "The sidecar's settings and readiness", Empty.parser(), (x, none) -> info.get());
+    add(
+        "prewarm",
+        "Opens sessions, one login at a time",
+        Prewarm.parser(),
+        (exchange, request) -> growth.prewarm(exchange.call(), request));
+    add("catalog", "The source's tables", Empty.parser(), (exchange, none) -> catalog(exchange));
+    add(
+        "clock",
+        "The source's time",
+        Empty.parser(),
+        (exchange, none) -> lender.run(exchange.call(), dialect::clock));
+    add("explain", "The SQL for a read", Read.parser(), this::explain);
+    add("describe", "How each column of a read lands", Read.parser(), this::describe);
+    add("count", "Counts a read's rows or keys", Count.parser(), this::count);
+    table.put("split", new Entry("Cuts a read into ranges", this::split));
+  }
+
+  /** For an action with one result. */
+  private <T> void add(
+      String name, String description, Parser<T> body, BiFunction<Exchange, T, Message> answer) {
+    Handler handler =
+        (exchange, bytes, results) -> results.accept(answer.apply(exchange, parse(body, bytes)));
+    table.put(name, new Entry(description, handler));
+  }
+
+  Handler named(String name) {
+    Entry entry = table.get(name);
+    if (entry == null) {
+      throw CallFailure.badRequest(
+          "there is no such action; there are " + String.join(", ", table.keySet()));
+    }
+    return entry.handler();
+  }
+
+  List<ActionType> types() {
+    return table.entrySet().stream()
+        .map(entry -> new ActionType(entry.getKey(), entry.getValue().description()))
+        .toList();
+  }
+
+  static <T> T parse(Parser<T> parser, byte[] bytes) {
+    try {
+      return parser.parseFrom(bytes);
+    } catch (InvalidProtocolBufferException e) {
+      throw CallFailure.badRequest(
+          "the request is not the landfall.v1 message that this call takes: " + e.getMessage());
+    }
+  }
+
+  private Message catalog(Exchange exchange) {
+    return Catalog.newBuilder().addAllTables(lender.run(exchange.call(), dialect::catalog)).build();
+  }
+
+  private Message explain(Exchange exchange, Read read) {
+    TableQuery.check(read);
+    String sql =
+        dialect.sendsNamesUnchecked()
+            ? new TableQuery(dialect, Names.STANDARD, read).sql()
+            : lender.run(exchange.call(), source -> TableQuery.on(source, read).sql());
+    return Explanation.newBuilder().setSql(sql).build();
+  }
+
+  private Message describe(Exchange exchange, Read read) {
+    TableQuery.check(read);
+    return lender.run(exchange.call(), source -> TableQuery.on(source, read).describe(source));
+  }
+
+  private Message count(Exchange exchange, Count request) {
+    Read read = request.getRead();
+    TableQuery.check(read);
+    long count =
+        lender.run(exchange.call(), source -> TableQuery.count(source, read, request.getKeyList()));
+    return Counted.newBuilder().setCount(count).build();
+  }
+
+  private void split(Exchange exchange, byte[] body, Consumer<Message> results) {
+    SplitRequest request = parse(SplitRequest.parser(), body);
+    Read read = request.getRead();
+    TableQuery.check(read);
+    if (request.getWays() < 2 || request.getWays() > MOST_RANGES) {
+      throw CallFailure.badRequest("a table can be split from 2 to " + MOST_RANGES + " ways");
+    }
+    if (read.hasRange()) {
+      throw CallFailure.badRequest("a range cannot be split again");
+    }
+    boolean hasNothingToSplitOn =
+        request.getBy().isEmpty() && !read.hasCursor() && !dialect.info().getSharesSnapshots();
+    if (read.getLimit() != 0 || hasNothingToSplitOn) {
+      results.accept(Split.getDefaultInstance());
+      return;
+    }
+    Split split;
+    try (Loan loan = lender.borrow(exchange.call())) {
+      split = loan.run(source -> dialect.split(source, request));
+      if (split.getRangesCount() > 0 && !split.getRanges(0).getSnapshot().isEmpty()) {
+        results.accept(split);
+        exchange.call().waitUntilCancelled();
+        exchange.call().throwIfCancelled();
+      }
+    }
+    results.accept(split);
+  }
+}

@@ -1,0 +1,128 @@
+package landfall.sidecar.flight;
+
+import com.google.common.util.concurrent.Uninterruptibles;
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.time.Duration;
+import java.util.concurrent.Semaphore;
+import java.util.concurrent.TimeUnit;
+import landfall.proto.v1.Failure;
+import landfall.proto.v1.Path;
+import landfall.proto.v1.StreamSummary;
+import landfall.sidecar.admission.Call;
+import landfall.sidecar.failure.CallFailure;
+import landfall.sidecar.read.ArrowBatchReader;
+import landfall.sidecar.read.BatchReader;
+import landfall.sidecar.read.ResultColumns;
+import landfall.sidecar.rows.RowBatchReader;
+import landfall.sidecar.source.FetchSize;
+import landfall.sidecar.source.SourceConnection;
+import landfall.sidecar.threads.Background;
+import org.apache.arrow.flight.FlightProducer.ServerStreamListener;
+import org.apache.arrow.memory.ArrowBuf;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.vector.FieldVector;
+import org.apache.arrow.vector.VectorSchemaRoot;
+
+/**
+ * Sends one JDBC result to one Flight listener, no faster than the client reads. Writes are
+ * synchronized because an abandoned query may come back to life after its stream has been failed.
+ */
+public final class Pump {
+  /** Flight can miss a wake-up, so the listener is also polled. */
+  private static final long POLL_MS = 100;
+
+  private static final Duration UNSENT_BUFFERS_POLL = Duration.ofMillis(20);
+
+  public record Settings(BufferAllocator allocator, long batchBytes, Duration readerTimeout) {}
+
+  private final Settings settings;
+  private final ServerStreamListener listener;
+  private final Semaphore wakeUp = new Semaphore(0);
+
+  /** Make it on the thread that received the call. */
+  Pump(Settings settings, ServerStreamListener listener) {
+    this.settings = settings;
+    this.listener = listener;
+    listener.setOnReadyHandler(wakeUp::release);
+  }
+
+  /** Call it from the work that opened the result. It leaves the stream open. */
+  StreamSummary.Builder send(
+      Call call,
+      SourceConnection source,
+      String name,
+      ResultSet result,
+      ResultColumns columns,
+      Path path)
+      throws SQLException {
+    call.onCancel(wakeUp::release);
+    boolean asRows = path == Path.PATH_ROWS;
+    var fetchSize = new FetchSize(source, result, asRows);
+    BufferAllocator memory = settings.allocator().newChildAllocator(name, 0, Long.MAX_VALUE);
+    try (BatchReader reader =
+        asRows
+            ? new RowBatchReader(name, result, columns, memory, settings.batchBytes())
+            : new ArrowBatchReader(name, result, columns, memory, settings.batchBytes())) {
+      call.countRowsWith(reader::rows);
+      VectorSchemaRoot root = reader.root();
+      write(call, () -> listener.start(root));
+      while (reader.next()) {
+        long bytes = root.getFieldVectors().stream().mapToLong(FieldVector::getBufferSize).sum();
+        fetchSize.observe(bytes, root.getRowCount());
+        awaitReader(call);
+        // Without a copy, a batch pins all of its memory until it is read. That is too much for a
+        // batch that was cut short, and too long for a client that may never read it.
+        listener.setUseZeroCopy(!call.isOutside() && bytes >= settings.batchBytes() / 2);
+        write(call, listener::putNext);
+      }
+      return reader.summary();
+    } finally {
+      closeOnceSent(memory);
+    }
+  }
+
+  synchronized void sendMetadata(byte[] metadata) {
+    ArrowBuf buffer = settings.allocator().buffer(metadata.length);
+    buffer.writeBytes(metadata);
+    listener.putMetadata(buffer);
+  }
+
+  synchronized void complete() {
+    listener.completed();
+  }
+
+  synchronized void fail(Throwable status) {
+    listener.error(status);
+  }
+
+  private synchronized void write(Call call, Runnable write) {
+    call.throwIfCancelled();
+    write.run();
+  }
+
+  private void awaitReader(Call call) {
+    long sinceMs = Background.nowMs();
+    long limitMs = settings.readerTimeout().toMillis();
+    while (!listener.isReady()) {
+      if (call.isOutside() && Background.nowMs() - sinceMs >= limitMs) {
+        call.cancel(
+            new CallFailure(
+                Failure.FAILURE_CANCELLED,
+                "the client read nothing for %d ms (--reader-timeout)".formatted(limitMs)));
+      }
+      call.throwIfCancelled();
+      Uninterruptibles.tryAcquireUninterruptibly(wakeUp, POLL_MS, TimeUnit.MILLISECONDS);
+      wakeUp.drainPermits();
+    }
+  }
+
+  /** The transport holds the last batches until they are written, or the call is torn down. */
+  private static void closeOnceSent(BufferAllocator memory) {
+    if (memory.getAllocatedMemory() == 0) {
+      memory.close();
+    } else {
+      Background.after(UNSENT_BUFFERS_POLL, () -> closeOnceSent(memory));
+    }
+  }
+}

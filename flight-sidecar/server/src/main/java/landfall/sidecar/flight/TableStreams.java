@@ -1,0 +1,68 @@
+package landfall.sidecar.flight;
+
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.util.concurrent.TimeUnit;
+import landfall.proto.v1.Path;
+import landfall.proto.v1.StreamSummary;
+import landfall.proto.v1.Ticket;
+import landfall.sidecar.admission.Call;
+import landfall.sidecar.failure.CallFailure;
+import landfall.sidecar.session.Lender;
+import landfall.sidecar.source.Names;
+import landfall.sidecar.source.SourceConnection;
+import landfall.sidecar.source.TableQuery;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** DoGet for the tickets of read.proto. */
+final class TableStreams {
+  private static final Logger LOG = LoggerFactory.getLogger(TableStreams.class);
+
+  private final Lender lender;
+
+  TableStreams(Lender lender) {
+    this.lender = lender;
+  }
+
+  /** The session and the permit are back before the client hears that the stream is over. */
+  void stream(Exchange exchange, Ticket ticket, Pump pump) {
+    TableQuery.check(ticket.getRead());
+    if (ticket.getPath() == Path.UNRECOGNIZED) {
+      throw CallFailure.badRequest("this sidecar does not know the ticket's path");
+    }
+    String table = Names.show(ticket.getRead().getTable());
+    String subject = table + (ticket.getPath() == Path.PATH_ROWS ? " (rows)" : " (arrow)");
+    exchange.isAbout(subject);
+    Call call = exchange.call();
+    call.reportAs(ticket.getStreamId());
+    long start = System.nanoTime();
+    StreamSummary summary =
+        lender.run(
+            call,
+            source -> {
+              long admissionMicros = microsSince(start);
+              return read(call, source, ticket, pump).setAdmissionMicros(admissionMicros).build();
+            });
+    LOG.info("{} sent {} rows in {} ms", subject, summary.getRows(), microsSince(start) / 1000);
+    if (ticket.getStreamId() != 0) {
+      pump.sendMetadata(summary.toByteArray());
+    }
+  }
+
+  private static StreamSummary.Builder read(
+      Call call, SourceConnection source, Ticket ticket, Pump pump) throws SQLException {
+    long start = System.nanoTime();
+    TableQuery query = TableQuery.on(source, ticket.getRead());
+    ResultSet result = query.open(source);
+    long queryMicros = microsSince(start);
+    String table = Names.show(ticket.getRead().getTable());
+    var summary = pump.send(call, source, table, result, query.columns(result), ticket.getPath());
+    return summary.setSourceMicros(summary.getSourceMicros() + queryMicros);
+  }
+
+  /** Never zero, so that a summary is never an empty message. */
+  private static long microsSince(long nanos) {
+    return 1 + TimeUnit.NANOSECONDS.toMicros(System.nanoTime() - nanos);
+  }
+}

@@ -1,0 +1,10 @@
+package landfall.sidecar.session;
+
+import java.sql.SQLException;
+import landfall.sidecar.source.SourceConnection;
+
+/** Something to do on a session, under a permit. It runs on a thread of its own. */
+@FunctionalInterface
+public interface Work<T> {
+  T run(SourceConnection source) throws SQLException;
+}

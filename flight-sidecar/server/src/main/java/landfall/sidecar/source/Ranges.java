@@ -1,0 +1,69 @@
+package landfall.sidecar.source;
+
+import java.math.BigInteger;
+import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import landfall.proto.v1.CursorValue;
+import landfall.proto.v1.Range;
+import landfall.proto.v1.Read;
+import landfall.proto.v1.SplitRequest;
+import landfall.sidecar.failure.CallFailure;
+import landfall.sidecar.read.ConversionException;
+
+/** Cuts a table into ranges of equal width. The first and last are open, so no row is outside. */
+final class Ranges {
+  private Ranges() {}
+
+  /** Empty if the expression has fewer than two values. */
+  static List<Range> along(SourceConnection source, SplitRequest request, String expression)
+      throws SQLException {
+    Read read = request.getRead();
+    Dialect dialect = source.dialect();
+    TableQuery query = TableQuery.on(source, read, true);
+    Names names = query.names();
+    String along = names.columnOrExpression(expression);
+    String ends =
+        "MIN(%1$s) AS %2$s, MAX(%1$s) AS %3$s"
+            .formatted(along, names.quote("lowest"), names.quote("highest"));
+    Map<String, String> types =
+        dialect.typeOf(along).map(t -> Map.of("lowest", t, "highest", t)).orElse(Map.of());
+    List<CursorValue> bounds;
+    try {
+      bounds = CursorValues.firstRow(source, query.rows().of(ends).sql(), types);
+    } catch (ConversionException infinityOrZeroDate) {
+      return List.of();
+    }
+    if (bounds.contains(CursorValues.UNORDERED) && !request.getBy().isEmpty()) {
+      throw CallFailure.badRequest(
+          "cannot split by " + expression + ": it is not an integer, a date or a timestamp");
+    }
+    if (bounds.size() < 2 || bounds.contains(CursorValues.UNORDERED)) {
+      return List.of();
+    }
+    Range template = Range.newBuilder().setExpression(expression).build();
+    return cut(template, bounds.get(0), bounds.get(1), dialect.step(along), request.getWays());
+  }
+
+  /** Every range starts on a multiple of the step, and the one before it ends a step earlier. */
+  static List<Range> cut(Range template, CursorValue low, CursorValue high, long step, int ways) {
+    var first = BigInteger.valueOf(Math.floorDiv(CursorValues.number(low), step));
+    var last = BigInteger.valueOf(Math.floorDiv(CursorValues.number(high), step));
+    BigInteger values = last.subtract(first).add(BigInteger.ONE);
+    BigInteger count = values.min(BigInteger.valueOf(ways));
+    if (count.intValue() < 2) {
+      return List.of();
+    }
+    var ranges = new ArrayList<Range>();
+    Range.Builder range = template.toBuilder();
+    for (int index = 1; index < count.intValue(); index++) {
+      BigInteger offset = values.multiply(BigInteger.valueOf(index)).divide(count);
+      long start = first.add(offset).longValueExact() * step;
+      ranges.add(range.setLast(CursorValues.like(low, start - step)).build());
+      range = template.toBuilder().setFirst(CursorValues.like(low, start));
+    }
+    ranges.add(range.build());
+    return ranges;
+  }
+}

@@ -1,0 +1,151 @@
+package landfall.sidecar.source;
+
+import java.sql.Connection;
+import java.sql.PreparedStatement;
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.sql.Statement;
+import java.util.Optional;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * A JDBC connection with at most one open statement, so that another thread can always cancel what
+ * it is doing. Work never closes a statement: the next one does, or the end of the work.
+ */
+public final class SourceConnection {
+  private static final Logger LOG = LoggerFactory.getLogger(SourceConnection.class);
+  private static final int PING_SECONDS = 5;
+
+  private final Connection jdbc;
+  private final Dialect dialect;
+  private final Names names;
+  private final int fixedFetchSize;
+  private final boolean transactional;
+  private final boolean answersPings;
+  private volatile Statement statement;
+  private boolean keepsTransaction;
+
+  /**
+   * Sets up a new connection, which can reach the source. A fetch size of zero follows the rows.
+   */
+  public SourceConnection(Connection jdbc, Dialect dialect, int fixedFetchSize)
+      throws SQLException {
+    this.jdbc = jdbc;
+    this.dialect = dialect;
+    this.fixedFetchSize = fixedFetchSize;
+    // A driver that calls a new connection invalid says nothing by calling an old one so.
+    this.answersPings = dialect.pingsCheaply() && ping();
+    this.transactional = dialect.prepare(jdbc);
+    this.names = new Names(dialect.quoteMark(jdbc), null);
+  }
+
+  public Connection jdbc() {
+    return jdbc;
+  }
+
+  public Dialect dialect() {
+    return dialect;
+  }
+
+  public Names names() {
+    return names;
+  }
+
+  public ResultSet query(String sql) throws SQLException {
+    return query(sql, 0);
+  }
+
+  /** Zero rows means no limit. */
+  public ResultSet query(String sql, int maxRows) throws SQLException {
+    LOG.debug("query: {}", sql);
+    if (dialect.preparesQueries()) {
+      return prepare(sql, maxRows).executeQuery();
+    }
+    closeStatement();
+    return adopt(jdbc.createStatement(), maxRows).executeQuery(sql);
+  }
+
+  /** For the caller to bind and execute. Zero rows means no limit. */
+  public PreparedStatement prepare(String sql, int maxRows) throws SQLException {
+    closeStatement();
+    return adopt(jdbc.prepareStatement(sql), maxRows);
+  }
+
+  void execute(String sql) throws SQLException {
+    closeStatement();
+    statement = jdbc.createStatement();
+    statement.execute(sql);
+  }
+
+  private <S extends Statement> S adopt(S fresh, int maxRows) throws SQLException {
+    statement = fresh;
+    boolean fixed = fixedFetchSize > 0;
+    dialect
+        .fetchSize(jdbc, fixed ? fixedFetchSize : FetchSize.FIRST, fixed)
+        .ifPresent(rows -> Optionally.run(() -> fresh.setFetchSize(rows)));
+    if (maxRows > 0) {
+      fresh.setMaxRows(maxRows);
+    }
+    return fresh;
+  }
+
+  void refetch(ResultSet result, int rows) {
+    Optional<Integer> size =
+        fixedFetchSize > 0 ? Optional.empty() : dialect.fetchSize(jdbc, rows, false);
+    size.ifPresent(chosen -> Optionally.run(() -> result.setFetchSize(chosen)));
+  }
+
+  /** Leaves the transaction open at the end of this piece of work, and only this one. */
+  void keepTransaction() {
+    keepsTransaction = true;
+  }
+
+  /** Closes the statement and ends the transaction. Returns whether that was left open instead. */
+  public boolean endWork() throws SQLException {
+    closeStatement();
+    boolean kept = keepsTransaction;
+    keepsTransaction = false;
+    if (transactional && !kept) {
+      jdbc.rollback();
+    }
+    return kept;
+  }
+
+  private void closeStatement() {
+    Statement open = statement;
+    if (open != null) {
+      // A cancelled query may report its error here. A dead connection shows in other ways.
+      Optionally.run(open::close);
+      statement = null;
+    }
+  }
+
+  /** From any thread. The driver may take no notice. */
+  public void cancel() {
+    Statement open = statement;
+    if (open != null) {
+      Optionally.run(() -> dialect.cancel(jdbc, open));
+    }
+  }
+
+  /** True unless the driver says otherwise. It can reach the source. */
+  public boolean seemsAlive() {
+    return !Optionally.get(jdbc::isClosed).orElse(false) && (!answersPings || ping());
+  }
+
+  private boolean ping() {
+    return Optionally.get(() -> jdbc.isValid(PING_SECONDS)).orElse(false);
+  }
+
+  /** From any thread, to take the connection from under a query that will not stop. */
+  public void abort() {
+    Optionally.run(() -> jdbc.abort(Runnable::run));
+    close();
+  }
+
+  public void close() {
+    closeStatement();
+    Optionally.run(jdbc::close);
+  }
+}
