@@ -34,6 +34,8 @@ pub struct Report {
     pub finished_at: Option<DateTime<Utc>>,
     /// The sessions that pre-warm ended with.
     pub sessions: u32,
+    /// Ticks of `serve`'s schedule that were skipped because this run was still going.
+    pub skipped_ticks: u32,
     pub totals: Totals,
     /// The part of `totals.seconds` that is largest.
     pub bottleneck: Option<String>,

@@ -26,6 +26,7 @@ impl Recorder {
             updated_at: now,
             finished_at: None,
             sessions: 0,
+            skipped_ticks: 0,
             totals: Totals::default(),
             bottleneck: None,
             tables: Vec::new(),
@@ -47,6 +48,10 @@ impl Recorder {
 
     pub fn set_sessions(&self, sessions: u32) {
         self.lock().sessions = sessions;
+    }
+
+    pub fn skip_tick(&self) {
+        self.lock().skipped_ticks += 1;
     }
 
     pub fn add_table(&self, table: TableReport) -> TableRecorder {
