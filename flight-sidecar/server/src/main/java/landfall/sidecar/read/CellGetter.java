@@ -36,6 +36,7 @@ final class CellGetter {
   private final ValueRules rules;
   private final SourceKind kind;
   private final int position;
+  private final long yearOne = java.sql.Date.valueOf("0001-01-01").getTime();
 
   /** The class to ask for, since java.sql's shift times that the JVM's zone skips. */
   private Class<?> javaTime;
@@ -127,7 +128,7 @@ final class CellGetter {
     } catch (SQLException | RuntimeException refused) {
       ConversionException.rethrowUnlessAboutTheValue(refused);
       String text = result.getString(position);
-      if (text == null && !rules.plainGetters() && !result.wasNull()) {
+      if (text == null) {
         throw refused;
       }
       return text;
@@ -188,6 +189,10 @@ final class CellGetter {
   }
 
   private Object fromLegacy(java.util.Date legacy) {
+    // Their conversions to java.time drop the era.
+    if (kind != SourceKind.INSTANT && legacy.getTime() < yearOne) {
+      return null;
+    }
     if (legacy instanceof java.sql.Date date) {
       return date.toLocalDate();
     }

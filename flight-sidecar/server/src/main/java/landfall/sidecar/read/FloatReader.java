@@ -35,8 +35,11 @@ class FloatReader extends ColumnReader {
 
   @Override
   final void put(int row, Object value) {
-    boolean sameWidth = single ? value instanceof Float : value instanceof Double;
-    putDouble(row, sameWidth ? ((Number) value).doubleValue() : parse(CellText.of(value)));
+    boolean asItIs =
+        value instanceof Double wide
+            ? !single || wide.floatValue() == wide
+            : single && value instanceof Float;
+    putDouble(row, asItIs ? ((Number) value).doubleValue() : parse(CellText.of(value)));
   }
 
   @Override

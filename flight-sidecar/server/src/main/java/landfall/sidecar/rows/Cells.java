@@ -9,6 +9,8 @@ import java.time.OffsetDateTime;
 import java.time.Year;
 import java.time.temporal.ChronoField;
 import java.time.temporal.Temporal;
+import java.util.Date;
+import java.util.GregorianCalendar;
 import landfall.sidecar.read.Column;
 import landfall.sidecar.read.ConversionException;
 import landfall.sidecar.read.SourceKind;
@@ -48,7 +50,7 @@ final class Cells {
     } catch (SQLException | RuntimeException failure) {
       ConversionException.rethrowUnlessAboutTheValue(failure);
       String text = result.getString(column.position());
-      if (text != null || rules.plainGetters() || result.wasNull()) {
+      if (text != null) {
         return text;
       }
       throw failure;
@@ -59,6 +61,9 @@ final class Cells {
     SourceKind kind = column.source().kind();
     if (kind == SourceKind.BITS && value instanceof byte[] packed) {
       return bits(packed, column.source().precision());
+    }
+    if (kind != SourceKind.INSTANT && value instanceof Date date && isBeforeYearOne(date)) {
+      return result.getString(column.position());
     }
     boolean usable = kind == SourceKind.INTEGER ? value instanceof Number : ExactText.knows(value);
     return usable ? value : result.getString(column.position());
@@ -82,6 +87,13 @@ final class Cells {
       return result.getString(column.position());
     }
     return temporal;
+  }
+
+  /** Such a date would lose its era on the way to java.time. */
+  private static boolean isBeforeYearOne(Date date) {
+    GregorianCalendar calendar = new GregorianCalendar();
+    calendar.setTime(date);
+    return calendar.get(GregorianCalendar.ERA) == GregorianCalendar.BC;
   }
 
   private static String bits(byte[] packed, int width) {
