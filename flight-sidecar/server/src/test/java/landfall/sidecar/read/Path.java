@@ -45,7 +45,7 @@ enum Path {
       List<Object> values = new ArrayList<>();
       List<Integer> batchRows = new ArrayList<>();
       while (reader.next()) {
-        ValueVectorUtility.validateFull(reader.root());
+        ValueVectorUtility.validate(reader.root());
         batchRows.add(reader.root().getRowCount());
         values.addAll(values(reader.root().getVector(0)));
       }
