@@ -1,5 +1,6 @@
 package landfall.sidecar.read;
 
+import landfall.sidecar.read.ValueRules.Quirk;
 import java.math.BigInteger;
 import java.sql.Array;
 import java.sql.Blob;
@@ -49,7 +50,7 @@ final class CellGetter {
     this.rules = rules;
     this.kind = column.source().kind();
     this.position = column.position();
-    this.javaTime = rules.plainGetters() ? null : javaTimeClass(kind);
+    this.javaTime = rules.has(Quirk.PLAIN_GETTERS) ? null : javaTimeClass(kind, rules);
   }
 
   Column column() {
@@ -57,7 +58,7 @@ final class CellGetter {
   }
 
   Object get(ResultSet result) throws SQLException {
-    if (kind == SourceKind.TEXT || (kind == SourceKind.TIME && rules.faithfulStrings())) {
+    if (kind == SourceKind.TEXT || (kind == SourceKind.TIME && rules.has(Quirk.FAITHFUL_STRINGS))) {
       return result.getString(position);
     }
     if (kind == SourceKind.OTHER) {
@@ -66,12 +67,12 @@ final class CellGetter {
     return javaTime == null ? plain(result) : temporal(result);
   }
 
-  private static Class<?> javaTimeClass(SourceKind kind) {
+  private static Class<?> javaTimeClass(SourceKind kind, ValueRules rules) {
     return switch (kind) {
       case DATE -> LocalDate.class;
       case TIME -> LocalTime.class;
       case TIMESTAMP -> LocalDateTime.class;
-      case INSTANT -> OffsetDateTime.class;
+      case INSTANT -> rules.has(Quirk.UTC_SESSION) ? LocalDateTime.class : OffsetDateTime.class;
       default -> null;
     };
   }
@@ -100,7 +101,7 @@ final class CellGetter {
   }
 
   private Object withoutJavaTime(ResultSet result) throws SQLException {
-    if (rules.impossibleDates()) {
+    if (rules.has(Quirk.IMPOSSIBLE_DATES)) {
       return result.getString(position);
     }
     if (!javaTimeWorks && ++refusals == MAX_REFUSALS) {

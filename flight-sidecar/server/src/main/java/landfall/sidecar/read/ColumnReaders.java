@@ -1,5 +1,6 @@
 package landfall.sidecar.read;
 
+import landfall.sidecar.read.ValueRules.Quirk;
 import java.sql.ResultSet;
 import landfall.sidecar.read.ColumnType.Name;
 
@@ -9,8 +10,8 @@ final class ColumnReaders {
 
   static ColumnReader choose(Column column, ValueRules rules, ResultSet result) {
     CellGetter getter = new CellGetter(column, rules);
-    ColumnReader reader = rules.postgresWire() ? PostgresReaders.choose(getter, result) : null;
-    if (reader == null && !rules.plainGetters()) {
+    ColumnReader reader = rules.has(Quirk.POSTGRES_WIRE) ? PostgresReaders.choose(getter, result) : null;
+    if (reader == null && !rules.has(Quirk.PLAIN_GETTERS)) {
       reader = typed(getter);
     }
     return reader == null ? general(getter) : reader;

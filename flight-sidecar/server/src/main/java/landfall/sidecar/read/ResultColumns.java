@@ -1,5 +1,6 @@
 package landfall.sidecar.read;
 
+import landfall.sidecar.read.ValueRules.Quirk;
 import java.sql.ResultSetMetaData;
 import java.sql.SQLException;
 import java.util.ArrayList;
@@ -88,7 +89,7 @@ public record ResultColumns(List<Column> columns, ValueRules rules) {
       return "column_" + position;
     }
     String quote = label.substring(0, 1);
-    if (rules.quotedLabels()
+    if (rules.has(Quirk.QUOTED_LABELS)
         && label.length() > 2
         && "\"'`".contains(quote)
         && label.endsWith(quote)) {

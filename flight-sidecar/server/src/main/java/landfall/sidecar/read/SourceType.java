@@ -1,5 +1,6 @@
 package landfall.sidecar.read;
 
+import landfall.sidecar.read.ValueRules.Quirk;
 import java.sql.ResultSetMetaData;
 import java.sql.SQLException;
 import java.sql.Types;
@@ -25,13 +26,13 @@ public record SourceType(
     int precision = optional(() -> metadata.getPrecision(position), 0);
     int scale = optional(() -> metadata.getScale(position), 0);
     SourceKind kind = kind(jdbcType, name.toLowerCase(Locale.ROOT), precision, rules);
-    if (kind == SourceKind.DECIMAL && rules.postgresWire()) {
+    if (kind == SourceKind.DECIMAL && rules.has(Quirk.POSTGRES_WIRE)) {
       // The driver reports a negative scale as its 11 stored bits.
       scale = scale << 21 >> 21;
     }
     boolean unsigned =
         kind == SourceKind.INTEGER
-            && rules.unsignedIntegers()
+            && rules.has(Quirk.UNSIGNED_INTEGERS)
             && !optional(() -> metadata.isSigned(position), true);
     SourceType type = new SourceType(kind, jdbcType, name, precision, scale, unsigned);
     return unsigned && type.integerBits() == 64
@@ -79,9 +80,10 @@ public record SourceType(
           "timestamp with local time zone" ->
           SourceKind.INSTANT;
       case "money" -> jdbcType == Types.DOUBLE ? SourceKind.OTHER : kind(jdbcType, rules);
+      case "timestamp" -> rules.has(Quirk.UTC_SESSION) ? SourceKind.INSTANT : kind(jdbcType, rules);
       case "year" -> SourceKind.INTEGER;
       case "bit" -> {
-        if (rules.postgresWire()) {
+        if (rules.has(Quirk.POSTGRES_WIRE)) {
           yield SourceKind.OTHER;
         }
         yield precision > 1 ? SourceKind.BITS : SourceKind.BOOLEAN;
@@ -108,10 +110,10 @@ public record SourceType(
       case Types.BINARY, Types.VARBINARY, Types.LONGVARBINARY, Types.BLOB -> SourceKind.BINARY;
       case Types.DATE -> SourceKind.DATE;
       case Types.TIME -> SourceKind.TIME;
-      case Types.TIMESTAMP -> rules.utcTimestamps() ? SourceKind.INSTANT : SourceKind.TIMESTAMP;
+      case Types.TIMESTAMP -> rules.has(Quirk.UTC_TIMESTAMPS) ? SourceKind.INSTANT : SourceKind.TIMESTAMP;
       case Types.TIMESTAMP_WITH_TIMEZONE -> SourceKind.INSTANT;
       case Types.ARRAY, Types.STRUCT ->
-          rules.faithfulStrings() ? SourceKind.OTHER : SourceKind.ARRAY;
+          rules.has(Quirk.FAITHFUL_STRINGS) ? SourceKind.OTHER : SourceKind.ARRAY;
       default -> SourceKind.OTHER;
     };
   }

@@ -1,38 +1,50 @@
 package landfall.sidecar.read;
 
-/**
- * What is particular to the values that a dialect's driver returns.
- *
- * @param plainGetters only {@code getObject} and {@code getString} are known to work
- * @param quotedLabels a result's labels may come wrapped in quotes
- * @param utcTimestamps every timestamp is in UTC, whichever JDBC type it is reported as
- * @param unsignedIntegers integers may be unsigned, and {@code isSigned} tells
- * @param faithfulStrings {@code getString} gives times and arrays as the source spells them
- * @param impossibleDates a date may be like 2020-00-15, which {@code getObject} would roll over
- * @param postgresWire {@code getBytes} gives a cell as PostgreSQL sent it
- */
-public record ValueRules(
-    boolean plainGetters,
-    boolean quotedLabels,
-    boolean utcTimestamps,
-    boolean unsignedIntegers,
-    boolean faithfulStrings,
-    boolean impossibleDates,
-    boolean postgresWire) {
+import java.util.Set;
+
+/** What is particular to the values that a dialect's driver returns. */
+public record ValueRules(Set<Quirk> quirks) {
+  public enum Quirk {
+    /** Only {@code getObject} and {@code getString} are known to work. */
+    PLAIN_GETTERS,
+    /** A result's labels may come wrapped in quotes. */
+    QUOTED_LABELS,
+    /** Every timestamp is in UTC, whichever JDBC type it is reported as. */
+    UTC_TIMESTAMPS,
+    /** The type named TIMESTAMP is an instant, which the session shows in UTC with no offset. */
+    UTC_SESSION,
+    /** Integers may be unsigned, and {@code isSigned} tells. */
+    UNSIGNED_INTEGERS,
+    /** {@code getString} gives times and arrays as the source spells them. */
+    FAITHFUL_STRINGS,
+    /** A date may be like 2020-00-15, which {@code getObject} would roll over. */
+    IMPOSSIBLE_DATES,
+    /** {@code getBytes} gives a cell as PostgreSQL sent it. */
+    POSTGRES_WIRE
+  }
 
   public static ValueRules compass() {
-    return new ValueRules(true, true, true, false, false, false, false);
+    return of(Quirk.PLAIN_GETTERS, Quirk.QUOTED_LABELS, Quirk.UTC_TIMESTAMPS);
   }
 
   public static ValueRules postgresql() {
-    return new ValueRules(false, false, false, false, true, false, true);
+    return of(Quirk.FAITHFUL_STRINGS, Quirk.POSTGRES_WIRE);
   }
 
   public static ValueRules mariadb() {
-    return new ValueRules(false, false, false, true, true, true, false);
+    return of(
+        Quirk.UTC_SESSION, Quirk.UNSIGNED_INTEGERS, Quirk.FAITHFUL_STRINGS, Quirk.IMPOSSIBLE_DATES);
   }
 
   public static ValueRules generic() {
-    return new ValueRules(false, false, false, true, false, false, false);
+    return of(Quirk.UNSIGNED_INTEGERS);
+  }
+
+  public boolean has(Quirk quirk) {
+    return quirks.contains(quirk);
+  }
+
+  private static ValueRules of(Quirk... quirks) {
+    return new ValueRules(Set.of(quirks));
   }
 }

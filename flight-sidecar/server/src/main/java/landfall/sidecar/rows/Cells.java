@@ -1,5 +1,6 @@
 package landfall.sidecar.rows;
 
+import landfall.sidecar.read.ValueRules.Quirk;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.time.LocalDate;
@@ -31,9 +32,9 @@ final class Cells {
     return switch (column.source().kind()) {
       case TEXT, OTHER -> string(column);
       case DATE -> temporal(column, LocalDate.class);
-      case TIME -> rules.faithfulStrings() ? string(column) : temporal(column, LocalTime.class);
+      case TIME -> rules.has(Quirk.FAITHFUL_STRINGS) ? string(column) : temporal(column, LocalTime.class);
       case TIMESTAMP -> temporal(column, LocalDateTime.class);
-      case INSTANT -> temporal(column, OffsetDateTime.class);
+      case INSTANT -> temporal(column, rules.has(Quirk.UTC_SESSION) ? LocalDateTime.class : OffsetDateTime.class);
       default -> object(column);
     };
   }
@@ -71,12 +72,12 @@ final class Cells {
 
   /** Asks for java.time first: java.sql's classes shift times that the JVM's zone skips. */
   private Object temporal(Column column, Class<? extends Temporal> wanted) throws SQLException {
-    if (rules.plainGetters()) {
+    if (rules.has(Quirk.PLAIN_GETTERS)) {
       return object(column);
     }
     Object value = attempt(() -> result.getObject(column.position(), wanted));
     if (!(value instanceof Temporal temporal)) {
-      return rules.impossibleDates() ? result.getString(column.position()) : object(column);
+      return rules.has(Quirk.IMPOSSIBLE_DATES) ? result.getString(column.position()) : object(column);
     }
     // PostgreSQL's driver gives the largest and smallest values for 24:00 and the infinities.
     if (temporal.isSupported(ChronoField.YEAR)) {
