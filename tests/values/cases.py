@@ -48,7 +48,7 @@ class Landing:
 
 
 class CaseClaims:
-    """A subclass sets `cases`. Its module has a `sidecar` fixture, on a source with their tables."""
+    """A subclass sets `cases`, and its module has a `sidecar` fixture that serves them."""
 
     cases: list[Case]
 

@@ -9,4 +9,5 @@ mod number;
 mod spool;
 mod time;
 
+pub use column::{Converted, convert};
 pub use spool::{Misfit, Spool, Typed};

@@ -1,6 +1,5 @@
 package landfall.sidecar.read;
 
-import landfall.sidecar.read.ValueRules.Quirk;
 import java.math.BigInteger;
 import java.sql.Array;
 import java.sql.Blob;
@@ -22,6 +21,7 @@ import java.time.ZonedDateTime;
 import java.util.ArrayList;
 import java.util.Calendar;
 import java.util.List;
+import landfall.sidecar.read.ValueRules.Quirk;
 
 /**
  * Takes one column's cells from the driver as objects, for readers that have no typed getter.

@@ -1,8 +1,8 @@
 package landfall.sidecar.read;
 
-import landfall.sidecar.read.ValueRules.Quirk;
 import java.sql.ResultSet;
 import landfall.sidecar.read.ColumnType.Name;
+import landfall.sidecar.read.ValueRules.Quirk;
 
 /** Chooses the fastest reader that is exact for a column's source type, landed type and driver. */
 final class ColumnReaders {
@@ -10,7 +10,8 @@ final class ColumnReaders {
 
   static ColumnReader choose(Column column, ValueRules rules, ResultSet result) {
     CellGetter getter = new CellGetter(column, rules);
-    ColumnReader reader = rules.has(Quirk.POSTGRES_WIRE) ? PostgresReaders.choose(getter, result) : null;
+    ColumnReader reader =
+        rules.has(Quirk.POSTGRES_WIRE) ? PostgresReaders.choose(getter, result) : null;
     if (reader == null && !rules.has(Quirk.PLAIN_GETTERS)) {
       reader = typed(getter);
     }

@@ -1,6 +1,5 @@
 package landfall.sidecar.read;
 
-import landfall.sidecar.read.ValueRules.Quirk;
 import java.sql.ResultSetMetaData;
 import java.sql.SQLException;
 import java.util.ArrayList;
@@ -14,6 +13,7 @@ import landfall.proto.v1.ColumnDescription;
 import landfall.proto.v1.Description;
 import landfall.proto.v1.Read;
 import landfall.sidecar.read.ColumnType.Name;
+import landfall.sidecar.read.ValueRules.Quirk;
 import org.apache.arrow.vector.types.pojo.Field;
 import org.apache.arrow.vector.types.pojo.Schema;
 

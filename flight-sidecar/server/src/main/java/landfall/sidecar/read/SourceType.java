@@ -1,11 +1,11 @@
 package landfall.sidecar.read;
 
-import landfall.sidecar.read.ValueRules.Quirk;
 import java.sql.ResultSetMetaData;
 import java.sql.SQLException;
 import java.sql.Types;
 import java.util.Locale;
 import landfall.sidecar.read.ColumnType.Name;
+import landfall.sidecar.read.ValueRules.Quirk;
 
 /**
  * A column's type at the source, worked out from metadata and never from rows.
@@ -110,7 +110,8 @@ public record SourceType(
       case Types.BINARY, Types.VARBINARY, Types.LONGVARBINARY, Types.BLOB -> SourceKind.BINARY;
       case Types.DATE -> SourceKind.DATE;
       case Types.TIME -> SourceKind.TIME;
-      case Types.TIMESTAMP -> rules.has(Quirk.UTC_TIMESTAMPS) ? SourceKind.INSTANT : SourceKind.TIMESTAMP;
+      case Types.TIMESTAMP ->
+          rules.has(Quirk.UTC_TIMESTAMPS) ? SourceKind.INSTANT : SourceKind.TIMESTAMP;
       case Types.TIMESTAMP_WITH_TIMEZONE -> SourceKind.INSTANT;
       case Types.ARRAY, Types.STRUCT ->
           rules.has(Quirk.FAITHFUL_STRINGS) ? SourceKind.OTHER : SourceKind.ARRAY;

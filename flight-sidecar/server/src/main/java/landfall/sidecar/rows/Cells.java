@@ -1,6 +1,5 @@
 package landfall.sidecar.rows;
 
-import landfall.sidecar.read.ValueRules.Quirk;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.time.LocalDate;
@@ -16,6 +15,7 @@ import landfall.sidecar.read.Column;
 import landfall.sidecar.read.ConversionException;
 import landfall.sidecar.read.SourceKind;
 import landfall.sidecar.read.ValueRules;
+import landfall.sidecar.read.ValueRules.Quirk;
 
 /** Gets the current row's cells from the driver, trying another getter when one fails. */
 final class Cells {
@@ -32,9 +32,12 @@ final class Cells {
     return switch (column.source().kind()) {
       case TEXT, OTHER -> string(column);
       case DATE -> temporal(column, LocalDate.class);
-      case TIME -> rules.has(Quirk.FAITHFUL_STRINGS) ? string(column) : temporal(column, LocalTime.class);
+      case TIME ->
+          rules.has(Quirk.FAITHFUL_STRINGS) ? string(column) : temporal(column, LocalTime.class);
       case TIMESTAMP -> temporal(column, LocalDateTime.class);
-      case INSTANT -> temporal(column, rules.has(Quirk.UTC_SESSION) ? LocalDateTime.class : OffsetDateTime.class);
+      case INSTANT ->
+          temporal(
+              column, rules.has(Quirk.UTC_SESSION) ? LocalDateTime.class : OffsetDateTime.class);
       default -> object(column);
     };
   }
@@ -77,7 +80,9 @@ final class Cells {
     }
     Object value = attempt(() -> result.getObject(column.position(), wanted));
     if (!(value instanceof Temporal temporal)) {
-      return rules.has(Quirk.IMPOSSIBLE_DATES) ? result.getString(column.position()) : object(column);
+      return rules.has(Quirk.IMPOSSIBLE_DATES)
+          ? result.getString(column.position())
+          : object(column);
     }
     // PostgreSQL's driver gives the largest and smallest values for 24:00 and the infinities.
     if (temporal.isSupported(ChronoField.YEAR)) {
