@@ -6,9 +6,13 @@
 
 mod commit;
 mod data;
+mod delta;
 mod load;
 mod reports;
 mod store;
+#[cfg(test)]
+mod tests;
+mod upkeep;
 
 use std::sync::Arc;
 
@@ -18,9 +22,11 @@ use object_store::ObjectStore;
 
 use crate::encode::Encoder;
 use crate::table::TableName;
+pub use commit::Definition;
 use commit::Log;
 pub use load::{Committed, Finished, Incompatible, Load, LoadRequest, Part, Previous};
 use store::Folder;
+pub use upkeep::{CompactOptions, Compacted, PruneOptions, Pruned, Verified};
 
 /// How many small requests go to the store at once.
 const PARALLEL_REQUESTS: usize = 16;

@@ -5,7 +5,7 @@ use bytes::Bytes;
 
 use super::Lake;
 
-const RUNS: &str = "_runs";
+pub(super) const RUNS: &str = "_runs";
 
 impl Lake {
     /// Writes or replaces a run's report.
@@ -23,8 +23,12 @@ impl Lake {
     }
 
     pub async fn report(&self, run_id: &str) -> Result<Bytes> {
-        let report = self.root.get(&report_path(run_id)).await?;
+        let report = self.find_report(run_id).await?;
         report.with_context(|| format!("{} has no run `{run_id}`", self.location()))
+    }
+
+    pub(super) async fn find_report(&self, run_id: &str) -> Result<Option<Bytes>> {
+        self.root.get(&report_path(run_id)).await
     }
 }
 

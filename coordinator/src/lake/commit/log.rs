@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::record::{FORMAT_VERSION, Manifest};
 use super::{Commit, DataFile, Operation, Shape};
 use crate::lake::PARALLEL_REQUESTS;
-use crate::lake::store::{Folder, unique_id};
+use crate::lake::store::{Folder, Object, unique_id};
 use crate::table::TableName;
 
 const COMMITS: &str = "_commits";
@@ -182,6 +182,35 @@ impl Log {
         Ok(true)
     }
 
+    /// Empties the commits before `oldest_kept`, and returns how many there were. Their numbers stay
+    /// taken, so that a writer which stalled for days cannot commit under one.
+    pub async fn prune_before(
+        &self,
+        oldest_kept: u64,
+        table_objects: &[Object],
+        dry_run: bool,
+    ) -> Result<usize> {
+        let emptied = json(&Header {
+            format_version: FORMAT_VERSION,
+            pruned: true,
+        })?;
+        let is_old = |object: &&Object| {
+            let number = object.path.strip_prefix(COMMITS);
+            let number = number.and_then(|name| number_of(name.strip_prefix('/')?));
+            number.is_some_and(|number| number < oldest_kept) && object.bytes > emptied.len() as u64
+        };
+        let old = table_objects.iter().filter(is_old);
+        let writes: Vec<_> = old
+            .map(|old| self.folder.put(&old.path, emptied.clone()))
+            .collect();
+        let count = writes.len();
+        if !dry_run {
+            let writes = stream::iter(writes).buffer_unordered(PARALLEL_REQUESTS);
+            writes.try_collect::<()>().await?;
+        }
+        Ok(count)
+    }
+
     async fn move_files_to_manifests(&self, commit: &mut Commit) -> Result<()> {
         while commit.files.len() > FILES_PER_MANIFEST {
             let files: Vec<_> = commit.files.drain(..FILES_PER_MANIFEST).collect();
@@ -200,7 +229,7 @@ impl Log {
         Ok(())
     }
 
-    async fn exists(&self, number: u64) -> Result<bool> {
+    pub async fn exists(&self, number: u64) -> Result<bool> {
         Ok(self.folder.size(&path_of(number)).await?.is_some())
     }
 

@@ -2,8 +2,10 @@
 
 use anyhow::{Context, Result};
 use arrow::array::{Array, AsArray, BooleanArray, Int64Array, RecordBatch};
-use arrow::compute::{CastOptions, cast_with_options};
+use arrow::compute::cast_with_options;
 use arrow::datatypes::{DataType, Decimal128Type, Int64Type};
+
+use super::retype::STRICT;
 
 pub const CURSOR: &str = "_cursor";
 
@@ -17,11 +19,7 @@ pub fn values(batch: &RecordBatch) -> Result<Int64Array> {
         let whole = decimals.try_unary(|value| i64::try_from(value.div_euclid(one)));
         return whole.context("a cursor value does not fit 64 bits; choose another cursor");
     }
-    let options = CastOptions {
-        safe: false,
-        ..CastOptions::default()
-    };
-    let integers = cast_with_options(column, &DataType::Int64, &options)?;
+    let integers = cast_with_options(column, &DataType::Int64, &STRICT)?;
     Ok(integers.as_primitive::<Int64Type>().clone())
 }
 

@@ -1,6 +1,7 @@
 //! A table's Parquet files: writing them, reading them back, and changing their types.
 
 pub mod cursor;
+mod hash;
 mod read;
 pub mod retype;
 mod rewrite;
@@ -8,8 +9,8 @@ mod write;
 
 use anyhow::Result;
 
+pub use hash::hash_rows;
 pub use read::FileReader;
-pub use rewrite::copy;
 pub use write::{Output, Staged, Writer};
 
 /// Runs CPU work away from the tokio workers.

@@ -2,6 +2,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
 use arrow::error::ArrowError;
 use bytes::Bytes;
 use futures::future::BoxFuture;
@@ -16,6 +18,7 @@ use parquet::arrow::{ParquetRecordBatchStreamBuilder, ProjectionMask};
 use parquet::errors::{ParquetError, Result as ParquetResult};
 use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
 
+use super::compute;
 use super::cursor::{self, CURSOR};
 use crate::lake::commit::DataFile;
 use crate::lake::store::Folder;
@@ -50,12 +53,22 @@ impl FileReader {
         Ok(Self { builder, location })
     }
 
-    pub fn schema(&self) -> &arrow::datatypes::SchemaRef {
+    pub fn schema(&self) -> &SchemaRef {
         self.builder.schema()
     }
 
     pub fn footer(&self) -> &Arc<ParquetMetaData> {
         self.builder.metadata()
+    }
+
+    /// Reads only these columns, where the file has them.
+    pub fn only(mut self, names: &[String]) -> Self {
+        let positions = names
+            .iter()
+            .filter_map(|name| self.schema().index_of(name).ok());
+        let columns = ProjectionMask::roots(self.builder.parquet_schema(), positions);
+        self.builder = self.builder.with_projection(columns);
+        self
     }
 
     /// The rows whose cursor is at least `from`, or all of them.
@@ -83,6 +96,25 @@ impl FileReader {
 }
 
 impl RowGroups {
+    /// What `each` makes of every batch, computed away from the tokio workers.
+    pub async fn flat_map<T: Send + 'static>(
+        mut self,
+        each: impl Fn(RecordBatch) -> Result<Vec<T>> + Clone + Send + 'static,
+    ) -> Result<Vec<T>> {
+        let mut all = Vec::new();
+        while let Some(group) = self.next().await? {
+            let (each, location) = (each.clone(), self.location.clone());
+            all = compute(move || {
+                for batch in group {
+                    all.extend(each(batch.with_context(|| unreadable(&location))?)?);
+                }
+                Ok(all)
+            })
+            .await?;
+        }
+        Ok(all)
+    }
+
     pub async fn next(&mut self) -> Result<Option<ParquetRecordBatchReader>> {
         let group = self.stream.next_row_group().await;
         group.with_context(|| unreadable(&self.location))

@@ -2,14 +2,22 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringArray, new_null_array};
-use arrow::compute::{CastOptions, cast, cast_with_options};
+use anyhow::{Context, Result};
+use arrow::array::{
+    Array, ArrayRef, AsArray, RecordBatch, StringArray, StringBuilder, new_null_array,
+};
+use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType, Field, SchemaRef};
 use arrow::util::display::FormatOptions;
-use bigdecimal::BigDecimal;
 
+use crate::convert::convert as parse;
 use crate::table::ColumnType::{self, *};
+
+/// A value that cannot be cast is an error, never NULL.
+pub const STRICT: CastOptions = CastOptions {
+    safe: false,
+    format_options: FormatOptions::new().with_display_error(false),
+};
 
 /// A value that the new type of its column cannot hold.
 #[derive(Debug, thiserror::Error)]
@@ -41,8 +49,8 @@ pub fn wider(a: ColumnType, b: ColumnType) -> Option<ColumnType> {
 pub fn can_convert(from: ColumnType, to: ColumnType) -> bool {
     let is_moment = |t| matches!(t, Date | Timestamp | Timestamptz);
     from == to
-        || (from == Text && to != Binary)
-        || (to == Text && from != Binary)
+        || from == Text
+        || to == Text
         || (is_number(from) && is_number(to))
         || (is_moment(from) && is_moment(to))
 }
@@ -64,28 +72,15 @@ pub fn convert(values: &ArrayRef, field: &Field) -> Result<ArrayRef> {
         return Ok(values.clone());
     }
     let (from, to) = (landed_type(values.data_type())?, landed_type(target)?);
-    let (converted, is_exact) = if to == Text {
-        (to_text(values)?, true)
-    } else if wider(from, to) == Some(to) {
-        (cast(values, target)?, true)
-    } else if from == Text || is_number(from) {
-        // Through text, because a direct cast rounds without a word.
-        let text = to_text(values)?;
-        let parsed = parse(&text, to)?;
-        let is_exact = !is_number(to) || same_numbers(&text, &to_text(&parsed)?);
-        (parsed, is_exact)
-    } else {
-        let converted = cast(values, target)?;
-        let is_exact = *cast(&converted, values.data_type())? == **values;
-        (converted, is_exact)
-    };
-    if !is_exact || converted.null_count() != values.null_count() {
-        bail!(DoesNotFit {
-            column: field.name().clone(),
-            target: to
-        });
+    if wider(from, to) == Some(to) {
+        return Ok(cast_with_options(values, target, &STRICT)?);
     }
-    Ok(converted)
+    // By way of text, as on the row path, because a cast would round without a word.
+    let parsed = parse(&to_text(values)?, to).map_err(|_| DoesNotFit {
+        column: field.name().clone(),
+        target: to,
+    });
+    Ok(parsed?.array)
 }
 
 /// The values in a form that can be compared between rows that were read as `read_as` and then
@@ -93,22 +88,23 @@ pub fn convert(values: &ArrayRef, field: &Field) -> Result<ArrayRef> {
 /// source's (`1.50` and `1.5`), and a widened float need not be either.
 pub fn comparable(values: &ArrayRef, read_as: ColumnType) -> Result<ArrayRef> {
     if read_as == Float32 && *values.data_type() == DataType::Float64 {
-        return Ok(cast(values, &DataType::Float32)?);
+        return Ok(cast_with_options(values, &DataType::Float32, &STRICT)?);
     }
-    let Some(text) = values.as_string_opt::<i32>().filter(|_| read_as != Text) else {
+    let Some(texts) = values.as_string_opt::<i32>() else {
         return Ok(values.clone());
     };
-    let respelled = match digits(read_as) {
-        Some(_) => {
-            let number = |text: &str| Some(number(text)?.to_scientific_notation());
-            text.iter().map(|text| number(text?)).collect()
+    if let Ok(parsed) = parse(texts, read_as) {
+        return Ok(Arc::new(to_text(&parsed.array)?));
+    }
+    let mut respelled = StringBuilder::new();
+    for row in 0..texts.len() {
+        let text = texts.slice(row, 1);
+        match parse(&text, read_as) {
+            Ok(parsed) => respelled.extend(&to_text(&parsed.array)?),
+            Err(_) => respelled.extend(&text),
         }
-        None => to_text(&parse(values, read_as)?)?.as_string().clone(),
-    };
-    let respelled: StringArray = respelled;
-    let pairs = respelled.iter().zip(text);
-    let either: StringArray = pairs.map(|(ours, theirs)| ours.or(theirs)).collect();
-    Ok(Arc::new(either))
+    }
+    Ok(Arc::new(respelled.finish()))
 }
 
 pub fn landed_type(data_type: &DataType) -> Result<ColumnType> {
@@ -132,35 +128,17 @@ fn is_number(column_type: ColumnType) -> bool {
     matches!(column_type, Float32 | Float64) || digits(column_type).is_some()
 }
 
-fn to_text(values: &ArrayRef) -> Result<ArrayRef> {
-    let options = CastOptions {
-        safe: false,
-        format_options: FormatOptions::new().with_display_error(false),
-    };
-    Ok(cast_with_options(values, &DataType::Utf8, &options)?)
-}
-
-/// NULL where the text is no such value.
-fn parse(text: &ArrayRef, to: ColumnType) -> Result<ArrayRef> {
-    if matches!(to, Int8 | Int16 | Int32 | Int64) {
-        // By way of a decimal, so that `2.00` is 2.
-        let whole = cast(text, &DataType::Decimal128(DECIMAL128_MAX_PRECISION, 0))?;
-        return Ok(cast(&whole, &to.to_arrow())?);
+/// Spelled as the row path would spell it, but for trailing zeros.
+fn to_text(values: &ArrayRef) -> Result<StringArray> {
+    if let Some(binary) = values.as_binary_opt::<i32>() {
+        let spell = |bytes| format!("\\x{}", hex::encode(bytes));
+        return Ok(binary.iter().map(|bytes| bytes.map(spell)).collect());
     }
-    if to == Date {
-        // Arrow would cut a time of day off.
-        let texts = text.as_string::<i32>().iter();
-        let dates: StringArray = texts.map(|t| t.filter(|t| !t.contains(':'))).collect();
-        return Ok(cast(&dates, &DataType::Date32)?);
+    let texts = cast_with_options(values, &DataType::Utf8, &STRICT)?;
+    let texts = texts.as_string::<i32>();
+    if !values.data_type().is_floating() {
+        return Ok(texts.clone());
     }
-    Ok(cast(text, &to.to_arrow())?)
-}
-
-fn number(text: &str) -> Option<BigDecimal> {
-    Some(text.parse::<BigDecimal>().ok()?.normalized())
-}
-
-fn same_numbers(a: &ArrayRef, b: &ArrayRef) -> bool {
-    let mut pairs = a.as_string::<i32>().iter().zip(b.as_string::<i32>());
-    pairs.all(|(a, b)| a.and_then(number) == b.and_then(number))
+    let spell = |text: &str| text.trim_end_matches(".0").replace("inf", "Infinity");
+    Ok(texts.iter().map(|text| text.map(spell)).collect())
 }

@@ -1,34 +1,54 @@
 use anyhow::{Result, ensure};
+use arrow::datatypes::SchemaRef;
 
-use super::{FileReader, Writer, compute, retype};
+use super::write::Writer;
+use super::{FileReader, Output, Staged, compute, retype};
 use crate::lake::commit::DataFile;
-use crate::lake::store::Folder;
 
-/// Gives the writer every row of a landed file, in the writer's columns and types.
-pub async fn copy(folder: &Folder, file: &DataFile, writer: &mut Writer) -> Result<()> {
-    let mut groups = FileReader::open(folder, file).await?.rows_from(None)?;
-    let mut rows = 0;
-    while let Some(mut group) = groups.next().await? {
-        loop {
-            let schema = writer.schema().clone();
-            let (rest, batch) = compute(move || {
-                let batch = group.next().transpose()?;
-                let batch = batch.map(|batch| retype::conform(&batch, &schema));
-                Ok((group, batch.transpose()?))
-            })
-            .await?;
-            let Some(batch) = batch else { break };
-            rows += batch.num_rows() as u64;
-            writer.write(batch).await?;
-            group = rest;
+impl Output {
+    /// Writes the rows of landed files, one or more and all of one layout, with these columns.
+    pub async fn rewrite(&self, files: &[DataFile], schema: SchemaRef) -> Result<Staged> {
+        let layout = files[0].layout;
+        if files.iter().all(|file| file.rows == 0) {
+            return self.empty_file(schema, layout).await;
         }
+        let mut writer = self.writer(schema.clone(), layout);
+        for file in files {
+            if let Err(error) = self.copy(file, &schema, &mut writer).await {
+                writer.abort().await;
+                return Err(error);
+            }
+        }
+        writer.finish().await
     }
-    ensure!(
-        rows == file.rows,
-        "{} holds {rows} rows, but its commit says {}; restore it or reload the table with \
-         --full-refresh",
-        folder.locate(&file.path),
-        file.rows
-    );
-    Ok(())
+
+    async fn copy(&self, file: &DataFile, schema: &SchemaRef, writer: &mut Writer) -> Result<()> {
+        let mut groups = FileReader::open(&self.folder, file)
+            .await?
+            .rows_from(None)?;
+        let mut rows = 0;
+        while let Some(mut group) = groups.next().await? {
+            loop {
+                let schema = schema.clone();
+                let (rest, batch) = compute(move || {
+                    let batch = group.next().transpose()?;
+                    let batch = batch.map(|batch| retype::conform(&batch, &schema));
+                    Ok((group, batch.transpose()?))
+                })
+                .await?;
+                let Some(batch) = batch else { break };
+                rows += batch.num_rows() as u64;
+                writer.write(batch).await?;
+                group = rest;
+            }
+        }
+        ensure!(
+            rows == file.rows,
+            "{} holds {rows} rows, but its commit says {}; restore it or reload the table with \
+             --full-refresh",
+            self.folder.locate(&file.path),
+            file.rows
+        );
+        Ok(())
+    }
 }

@@ -10,7 +10,7 @@ use tokio::runtime::Handle;
 use super::cursor;
 use crate::encode::{Encoder, ParquetFile};
 use crate::lake::PARALLEL_REQUESTS;
-use crate::lake::commit::DataFile;
+use crate::lake::commit::{Commit, DataFile, Log};
 use crate::lake::store::{Folder, unique_id};
 
 /// A writer starts a new file once the current one has reached this size.
@@ -72,10 +72,6 @@ impl Output {
 }
 
 impl Writer {
-    pub fn schema(&self) -> &SchemaRef {
-        &self.schema
-    }
-
     pub async fn write(&mut self, batch: RecordBatch) -> Result<()> {
         if batch.num_rows() == 0 {
             return Ok(());
@@ -176,6 +172,19 @@ impl Staged {
         };
         let checks = stream::iter(self.files.clone()).map(confirm);
         checks.buffered(PARALLEL_REQUESTS).try_collect().await
+    }
+
+    /// Appends a commit that lists the files. They stay staged only if another writer took its
+    /// number: after an error it may yet become current, so nothing may delete them.
+    pub async fn commit(&mut self, log: &Log, commit: &mut Commit) -> Result<bool> {
+        let files = mem::take(&mut self.files);
+        let outcome = log.append(commit).await;
+        let is_current =
+            outcome.context("the commit is not confirmed; the next run will find out")?;
+        if !is_current {
+            self.files = files;
+        }
+        Ok(is_current)
     }
 
     pub async fn delete(mut self) {

@@ -41,7 +41,12 @@ impl Plan {
         }
     }
 
-    pub fn onto(landed: &Shape, incoming: Vec<Column>, settings: &TableSettings) -> Result<Self> {
+    pub fn onto(
+        landed: &Shape,
+        incoming: Vec<Column>,
+        settings: &TableSettings,
+        times_as_text: bool,
+    ) -> Result<Self> {
         let mut sources = pair(&names(&landed.columns), &names(&incoming));
         let chosen = overrides(settings, &incoming);
         let was_absent = &landed.layouts[landed.latest_layout()].absent;
@@ -50,19 +55,21 @@ impl Plan {
 
         for (column, source) in shape.columns.iter_mut().zip(&sources) {
             let name = column.name.clone();
-            let Some(source) = *source else {
-                if !was_absent.contains(&name) {
-                    drift.push(dropped(column));
-                }
-                layout.absent.insert(name);
-                continue;
-            };
-            if was_absent.contains(&name) {
-                drift.push(format!("column `{name}` is back"));
-            }
             let before = column.clone();
-            let now = incoming[source].column_type;
-            column.column_type = settle(&before, now, chosen[source].is_some())?;
+            match (*source, was_absent.contains(&name)) {
+                (None, false) => drift.push(dropped(column)),
+                (Some(_), true) => drift.push(format!("column `{name}` is back")),
+                _ => {}
+            }
+            if let Some(source) = *source {
+                let now = incoming[source].column_type;
+                column.column_type = settle(&before, now, chosen[source].is_some())?;
+            } else {
+                layout.absent.insert(name.clone());
+                if times_as_text && column.column_type == ColumnType::Time {
+                    column.column_type = ColumnType::Text;
+                }
+            }
             if *column != before {
                 drift.push(changed(&before, column.column_type));
                 for old in &mut shape.layouts {
@@ -137,14 +144,12 @@ fn settle(landed: &Column, now: ColumnType, is_override: bool) -> Result<ColumnT
     if let Some(wider) = retype::wider(was, now) {
         return Ok(wider);
     }
-    if was == ColumnType::Text && retype::can_convert(now, was) {
+    if was == ColumnType::Text {
         return Ok(was);
     }
-    let can_be_text = retype::can_convert(was, ColumnType::Text);
-    let keeps = if can_be_text { ColumnType::Text } else { was };
     bail!(Incompatible {
         cause: format!("column `{name}` was landed as {was} and is now {now}"),
-        cure: format!("set types = {{ {name:?} = \"{keeps}\" }} for the table"),
+        cure: format!("set types = {{ {name:?} = \"text\" }} for the table"),
     })
 }
 

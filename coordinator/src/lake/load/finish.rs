@@ -1,6 +1,5 @@
 //! Making a load's files current.
 
-use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,7 +10,8 @@ use super::part::{Seen, explain_misfit};
 use super::watermark::CursorKind;
 use super::{Finished, Load, definition};
 use crate::lake::commit::{Commit, DataFile, Operation};
-use crate::lake::data::{self, FileReader, Staged};
+use crate::lake::data::{FileReader, Staged};
+use crate::lake::delta;
 
 #[derive(Clone, Debug, Default)]
 pub struct Committed {
@@ -91,7 +91,15 @@ impl Load {
         };
         let commit = self.append(&change, staged).await?;
         committed.total_rows = commit.rows;
-        let _ = self.delta;
+        if self.delta {
+            let is_new = self.base.as_ref().is_some_and(|base| base.id != commit.id);
+            let is_append = is_new && change.kept.is_none();
+            let appended = is_append.then_some(change.added);
+            let caught_up = delta::catch_up(&self.log, &commit, appended).await;
+            committed
+                .warnings
+                .extend(caught_up.err().map(delta::lag_warning));
+        }
         Ok(committed)
     }
 
@@ -110,17 +118,7 @@ impl Load {
                 kept.push(file);
                 continue;
             }
-            let schema = plan.schema.clone();
-            let rewritten = if file.rows == 0 {
-                self.output.empty_file(schema, file.layout).await?
-            } else {
-                let mut writer = self.output.writer(schema, file.layout);
-                if let Err(error) = data::copy(folder, &file, &mut writer).await {
-                    writer.abort().await;
-                    return Err(error);
-                }
-                writer.finish().await?
-            };
+            let rewritten = self.output.rewrite(&[file], plan.schema.clone()).await?;
             kept.extend(rewritten.files.iter().cloned());
             staged.absorb(rewritten);
         }
@@ -138,13 +136,9 @@ impl Load {
         let last_load = current.as_ref().map(|commit| commit.last_load);
         loop {
             let mut commit = self.commit_after(current.as_ref(), change);
-            // While the outcome is unknown, nothing may delete the files.
-            let files = mem::take(&mut staged.files);
-            let outcome = self.log.append(&mut commit).await;
-            if outcome.context("the commit is not confirmed; the next run will find out")? {
+            if staged.commit(&self.log, &mut commit).await? {
                 return Ok(commit);
             }
-            staged.files = files;
 
             // A compaction changes no row, so this load still holds on top of it.
             let winner = self.log.require(&self.request.table).await?;

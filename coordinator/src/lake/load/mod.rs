@@ -13,10 +13,10 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Result, ensure};
 use arrow::datatypes::SchemaRef;
 
-use super::Lake;
 use super::commit::{Commit, Log};
 use super::data::Output;
 use super::data::cursor::CURSOR;
+use super::{Lake, delta};
 use crate::proto::{CursorValue, SourceClock};
 use crate::table::{ColumnType, TableName, TableSettings};
 use drift::Plan;
@@ -144,9 +144,12 @@ impl Load {
         }
         let settings = &self.request.settings;
         let plan = match &self.base {
-            Some(base) => Plan::onto(&base.shape, incoming, settings)?,
+            Some(base) => Plan::onto(&base.shape, incoming, settings, self.delta)?,
             None => Plan::fresh(incoming),
         };
+        if self.delta {
+            delta::check_columns(&plan.shape)?;
+        }
         if self.output.has_cursor {
             let last = plan.incoming.last().map(|column| column.name.as_str());
             ensure!(last == Some(CURSOR), "the sidecar sent no `{CURSOR}`");

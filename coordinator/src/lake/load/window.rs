@@ -6,16 +6,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use anyhow::Result;
-use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch};
+use arrow::array::{BooleanArray, RecordBatch};
 use arrow::compute::filter_record_batch;
-use arrow::datatypes::{Float32Type, Float64Type};
-use arrow::row::{RowConverter, SortField};
 use futures::{StreamExt, TryStreamExt, stream};
-use xxhash_rust::xxh3::xxh3_128;
 
 use super::drift::Plan;
 use crate::lake::commit::{Commit, DataFile, Log};
-use crate::lake::data::{FileReader, compute, retype};
+use crate::lake::data::{FileReader, compute, hash_rows, retype};
 use crate::lake::store::Folder;
 use crate::table::ColumnType;
 
@@ -145,17 +142,11 @@ impl Compared {
     }
 
     fn hash(&self, batch: &RecordBatch) -> Result<Vec<u128>> {
-        let columns = self.0.iter().map(|&(at, read_as)| {
-            Ok(with_one_nan(match read_as {
-                Some(read_as) => retype::comparable(batch.column(at), read_as)?,
-                None => batch.column(at).clone(),
-            }))
+        let columns = self.0.iter().map(|&(at, read_as)| match read_as {
+            Some(read_as) => retype::comparable(batch.column(at), read_as),
+            None => Ok(batch.column(at).clone()),
         });
-        let columns = columns.collect::<Result<Vec<_>>>()?;
-        let types = columns.iter().map(|column| column.data_type().clone());
-        let converter = RowConverter::new(types.map(SortField::new).collect())?;
-        let rows = converter.convert_columns(&columns)?;
-        Ok(rows.iter().map(|row| xxh3_128(row.as_ref())).collect())
+        hash_rows(&columns.collect::<Result<Vec<_>>>()?)
     }
 }
 
@@ -166,28 +157,8 @@ async fn hash_file(
     plan: &Plan,
     compared: &Compared,
 ) -> Result<Vec<u128>> {
-    let mut groups = FileReader::open(folder, &file).await?.rows_from(from)?;
-    let mut hashes = Vec::new();
-    while let Some(group) = groups.next().await? {
-        let (schema, compared) = (plan.schema.clone(), compared.clone());
-        hashes = compute(move || {
-            for batch in group {
-                hashes.extend(compared.hash(&retype::conform(&batch?, &schema)?)?);
-            }
-            Ok(hashes)
-        })
-        .await?;
-    }
-    Ok(hashes)
-}
-
-/// NaN has many bit patterns, and the two paths need not give the same one.
-fn with_one_nan(values: ArrayRef) -> ArrayRef {
-    if let Some(floats) = values.as_primitive_opt::<Float64Type>() {
-        Arc::new(floats.unary::<_, Float64Type>(|x| if x.is_nan() { f64::NAN } else { x }))
-    } else if let Some(floats) = values.as_primitive_opt::<Float32Type>() {
-        Arc::new(floats.unary::<_, Float32Type>(|x| if x.is_nan() { f32::NAN } else { x }))
-    } else {
-        values
-    }
+    let rows = FileReader::open(folder, &file).await?.rows_from(from)?;
+    let (schema, compared) = (plan.schema.clone(), compared.clone());
+    rows.flat_map(move |batch| compared.hash(&retype::conform(&batch, &schema)?))
+        .await
 }

@@ -24,6 +24,7 @@ pub struct Folder {
     prefix: Path,
 }
 
+#[derive(Clone)]
 pub struct Object {
     pub path: String,
     pub bytes: u64,

@@ -3,7 +3,8 @@
 mod connect;
 mod folder;
 mod names;
+mod unfinished;
 
 pub use connect::connect;
-pub use folder::Folder;
+pub use folder::{Folder, Object};
 pub use names::{folder_of, table_of, unique_id};

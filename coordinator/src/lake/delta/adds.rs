@@ -1,0 +1,130 @@
+//! Describing a file to Delta, with statistics from its footer.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use anyhow::Result;
+use arrow::array::{
+    Array, ArrayRef, AsArray, Int64Array, MapBuilder, MapFieldNames, RecordBatch, StringArray,
+    StringBuilder, StructArray,
+};
+use arrow::compute::{SortOptions, sort};
+use arrow::datatypes::{DataType, Date32Type, Field, TimestampMicrosecondType};
+use chrono::Utc;
+use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
+
+use crate::lake::commit::DataFile;
+use crate::lake::data::FileReader;
+use crate::lake::data::cursor::CURSOR;
+use crate::lake::store::Folder;
+
+/// Delta's own default. The cursor gets statistics as well.
+const COLUMNS_WITH_STATISTICS: usize = 32;
+/// The years 1 to 9999, beyond which readers cannot parse a bound.
+const DAYS: RangeInclusive<i64> = -719_162..=2_932_896;
+const DAY: i64 = 86_400_000_000;
+const MILLISECOND: i64 = 1_000;
+
+/// One row for the kernel's `add_files`.
+pub async fn describe(folder: &Folder, file: DataFile) -> Result<RecordBatch> {
+    let statistics = statistics(&FileReader::open(folder, &file).await?, file.rows)?;
+    let names = MapFieldNames {
+        entry: "key_value".into(),
+        key: "key".into(),
+        value: "value".into(),
+    };
+    let mut partitions = MapBuilder::new(Some(names), StringBuilder::new(), StringBuilder::new());
+    partitions.append(true)?;
+    let columns: [(_, ArrayRef, _); 5] = [
+        ("path", Arc::new(StringArray::from(vec![file.path])), false),
+        ("partitionValues", Arc::new(partitions.finish()), false),
+        ("size", long(file.bytes as i64), false),
+        (
+            "modificationTime",
+            long(Utc::now().timestamp_millis()),
+            false,
+        ),
+        ("stats", statistics, true),
+    ];
+    Ok(RecordBatch::try_from_iter_with_nullable(columns)?)
+}
+
+fn statistics(file: &FileReader, rows: u64) -> Result<ArrayRef> {
+    let (schema, footer) = (file.schema(), file.footer());
+    let groups = footer.row_groups();
+    let (mut nulls, mut lowest, mut highest) = (Vec::new(), Vec::new(), Vec::new());
+    for (position, field) in schema.fields().iter().enumerate() {
+        let name = field.name().as_str();
+        if position >= COLUMNS_WITH_STATISTICS && name != CURSOR {
+            continue;
+        }
+        let in_footer = footer.file_metadata().schema_descr();
+        let column = StatisticsConverter::try_new(name, schema, in_footer)?;
+        let column = column.with_missing_null_counts_as_zero(false);
+        let counts = column.row_group_null_counts(groups)?;
+        let Some(count) = counts.iter().sum::<Option<u64>>() else {
+            continue;
+        };
+        nulls.push((name, long(count as i64)));
+
+        // Parquet's bounds leave NaN out, where Delta's readers sort it highest.
+        let data_type = field.data_type();
+        if data_type.is_floating() || matches!(data_type, DataType::Binary | DataType::Boolean) {
+            continue;
+        }
+        let sizes = groups.iter().map(|group| group.num_rows() as u64);
+        let with_values = groups.iter().zip(sizes.zip(counts.values()));
+        let with_values = with_values.filter(|(_, (rows, nulls))| rows > nulls);
+        let with_values = with_values.map(|(group, _)| group);
+        let low = bound(&column.row_group_mins(with_values.clone())?, false)?;
+        let high = bound(&column.row_group_maxes(with_values)?, true)?;
+        if let Some((low, high)) = low.zip(high) {
+            lowest.push((name, low));
+            highest.push((name, high));
+        }
+    }
+    let mut statistics = vec![("numRecords", long(rows as i64))];
+    for (name, columns) in [
+        ("nullCount", nulls),
+        ("minValues", lowest),
+        ("maxValues", highest),
+    ] {
+        if !columns.is_empty() {
+            statistics.push((name, record(columns)));
+        }
+    }
+    Ok(record(statistics))
+}
+
+/// The outermost of the row groups' bounds, if each has one and Delta can express it.
+fn bound(bounds: &ArrayRef, is_upper: bool) -> Result<Option<ArrayRef>> {
+    if bounds.is_empty() || bounds.null_count() > 0 {
+        return Ok(None);
+    }
+    let order = SortOptions::default().with_descending(is_upper);
+    let bound = sort(bounds, Some(order))?.slice(0, 1);
+    if let Some(times) = bound.as_primitive_opt::<TimestampMicrosecondType>() {
+        // Delta keeps milliseconds, so round outwards.
+        let time = times.value(0);
+        let time = time.saturating_add(if is_upper { MILLISECOND - 1 } else { 0 });
+        let time = time.saturating_sub(time.rem_euclid(MILLISECOND));
+        let rounded = times.unary::<_, TimestampMicrosecondType>(|_| time);
+        let rounded = Arc::new(rounded.with_data_type(bound.data_type().clone()));
+        return Ok(DAYS.contains(&time.div_euclid(DAY)).then_some(rounded));
+    }
+    let dates = bound.as_primitive_opt::<Date32Type>();
+    let is_readable = dates.is_none_or(|dates| DAYS.contains(&dates.value(0).into()));
+    Ok(is_readable.then_some(bound))
+}
+
+fn record(members: Vec<(&str, ArrayRef)>) -> ArrayRef {
+    let members = members.into_iter().map(|(name, value)| {
+        let field = Field::new(name, value.data_type().clone(), true);
+        (Arc::new(field), value)
+    });
+    Arc::new(StructArray::from(members.collect::<Vec<_>>()))
+}
+
+fn long(value: i64) -> ArrayRef {
+    Arc::new(Int64Array::from(vec![value]))
+}

@@ -1,0 +1,201 @@
+use std::time::Duration;
+
+use super::fixture::*;
+use crate::proto::SourceClock;
+use crate::proto::cursor_value::Value;
+use crate::table::{Lookback, Records, TableSettings};
+
+const COLUMNS: &str = "id:text _cursor:int64";
+const HOUR: i64 = 3_600_000_000;
+
+async fn start(t: &Fixture) -> Option<Value> {
+    t.begin().await.unwrap().cursor_from()?.value
+}
+
+#[tokio::test]
+async fn ties_and_late_rows_land_once_and_identical_rows_keep_their_number() {
+    let mut t = Fixture::incremental();
+    t.look_back(2);
+    t.land(COLUMNS, "old,1 a,10 a,10").await;
+    assert_eq!(start(&t).await, Some(Value::Integer(8)));
+    let source = "a,10 tie,10 a,10 late,8 a,10";
+    assert_eq!(t.land(COLUMNS, source).await.rows, 3);
+    assert_eq!(t.land(COLUMNS, source).await.rows, 0);
+    assert_eq!(t.rows("id").await, "a a a late old tie");
+    assert_eq!(t.stored(), 2);
+}
+
+#[tokio::test]
+async fn a_raised_lookback_finds_what_was_missed_and_doubles_nothing() {
+    let mut t = Fixture::incremental();
+    t.look_back(0);
+    t.land(COLUMNS, "a,1").await;
+    t.land(COLUMNS, "a,1 b,5").await;
+    t.land(COLUMNS, "b,5 c,9").await;
+    t.compact().await;
+    t.look_back(u64::MAX);
+    t.land(COLUMNS, "a,1 missed,2 b,5 c,9").await;
+    assert_eq!(t.rows("id").await, "a b c missed");
+}
+
+#[tokio::test]
+async fn rows_from_below_the_window_are_not_doubled() {
+    let mut t = Fixture::incremental();
+    t.look_back(0);
+    let columns = "id:text _cursor:timestamptz";
+    let source = "a,1970-01-01T00:00:00.0009 b,1970-01-01T00:00:00.0011 c,1970-01-01T00:00:00.0015";
+    t.land(columns, source).await;
+    assert_eq!(start(&t).await, Some(Value::Instant(1000)));
+    assert_eq!(t.land(columns, source).await.rows, 0);
+}
+
+#[tokio::test]
+async fn an_attempt_that_ends_early_takes_nothing_from_the_window() {
+    let t = Fixture::incremental();
+    t.land(COLUMNS, "a,1 a,1 b,2").await;
+    let load = t.begin().await.unwrap();
+    let rows = batch(COLUMNS, "a,1 b,2");
+    let mut aborted = load.part(rows.schema()).await.unwrap();
+    aborted.write(rows.clone()).await.unwrap();
+    aborted.abort().await;
+    let mut dropped = load.part(rows.schema()).await.unwrap();
+    dropped.write(rows).await.unwrap();
+    drop(dropped);
+    load.discard(vec![finished(&load, COLUMNS, "b,2").await.unwrap()])
+        .await;
+
+    let ranges = tokio::join!(
+        finished(&load, COLUMNS, "a,1 a,1"),
+        finished(&load, COLUMNS, "a,1 b,2")
+    );
+    load.commit(vec![ranges.0.unwrap(), ranges.1.unwrap()])
+        .await
+        .unwrap();
+    assert_eq!(t.rows("id").await, "a a a b");
+}
+
+#[tokio::test]
+async fn null_cursors_are_in_the_first_load_once_with_a_warning() {
+    let t = Fixture::incremental();
+    let first = t.land(COLUMNS, "a,-").await;
+    assert!(first.warnings[0].contains("COALESCE(changed, "));
+    assert_eq!(start(&t).await, None);
+    t.land(COLUMNS, "a,- b,1").await;
+    assert_eq!(t.rows("id").await, "a b");
+}
+
+#[tokio::test]
+async fn the_watermark_is_never_later_than_the_sources_clock() {
+    let clock = |instant, local| SourceClock { instant, local };
+    let (west, east) = (
+        clock(Some(25 * HOUR), Some(20 * HOUR)),
+        clock(Some(HOUR), Some(3 * HOUR)),
+    );
+    for (cursor, clock, follows, expected) in [
+        ("timestamptz", west, false, "1970-01-02T01:00:00Z"),
+        ("timestamp", west, false, "1970-01-01T20:00:00"),
+        ("timestamp", east, false, "1970-01-01T01:00:00"),
+        ("date", west, false, "1970-01-01"),
+        (
+            "timestamptz",
+            clock(Some(240 * HOUR), None),
+            false,
+            "1970-01-05T00:00:00Z",
+        ),
+        (
+            "timestamptz",
+            clock(Some(240 * HOUR), None),
+            true,
+            "1970-01-11T00:00:00Z",
+        ),
+        (
+            "timestamptz",
+            clock(None, None),
+            true,
+            "1970-01-05T00:00:00Z",
+        ),
+    ] {
+        let mut t = Fixture::incremental();
+        t.clock = clock;
+        t.increment().follows_clock = follows;
+        let columns = format!("_cursor:{cursor}");
+        for source in ["1970-01-05", "", "1970-01-05"] {
+            assert_eq!(t.land(&columns, source).await.watermark.unwrap(), expected);
+        }
+        assert_eq!(t.files().await.len(), 1);
+    }
+}
+
+#[tokio::test]
+async fn each_kind_of_cursor_has_its_own_lookback() {
+    let hours = |n: u64| Some(Lookback::Time(Duration::from_secs(n * 3600)));
+    for (cursor, value, lookback, expected) in [
+        ("int16", "5000", None, Value::Integer(4000)),
+        (
+            "decimal(38,15)",
+            "-2.5",
+            Some(Lookback::Count(1)),
+            Value::Integer(-4),
+        ),
+        ("date", "1970-01-11", None, Value::Date(9)),
+        ("date", "1970-01-11", hours(25), Value::Date(8)),
+        ("date", "1970-01-11", hours(1 << 40), Value::Date(-719_161)),
+        ("timestamp", "1970-01-01T00:10", None, Value::Timestamp(0)),
+        (
+            "timestamptz",
+            "1970-01-01T03:00",
+            hours(2),
+            Value::Instant(HOUR),
+        ),
+    ] {
+        let mut t = Fixture::incremental();
+        t.increment().lookback = lookback;
+        t.land(&format!("_cursor:{cursor}"), value).await;
+        assert_eq!(start(&t).await, Some(expected));
+    }
+    for (cursor, lookback, cure) in [
+        ("int32", hours(1), "lookback = 1000"),
+        ("date", Some(Lookback::Count(5)), "needs a unit"),
+        ("text", None, "an integer, a date or a timestamp"),
+    ] {
+        let mut t = Fixture::incremental();
+        t.increment().lookback = lookback;
+        assert!(message(t.try_land(&format!("_cursor:{cursor}"), "").await).contains(cure));
+    }
+}
+
+#[tokio::test]
+async fn changed_settings_are_refused_until_a_full_refresh() {
+    type Change = fn(&mut TableSettings);
+    let changes: [(Change, &str); 6] = [
+        (
+            |s| s.increment.as_mut().unwrap().cursor = "made".into(),
+            "cursor",
+        ),
+        (|s| s.filter = Some("id > 1".into()), "filter"),
+        (|s| s.include = vec!["id".into()], "include"),
+        (|s| s.exclude = vec!["note".into()], "exclude"),
+        (|s| s.records = Records::WithDeleted, "records"),
+        (|s| s.increment = None, "landed whole"),
+    ];
+    for (change, named) in changes {
+        let mut t = Fixture::incremental();
+        t.land(COLUMNS, "a,1").await;
+        t.increment().cursor = " CHANGED".into();
+        assert!(t.begin().await.unwrap().is_increment());
+        change(&mut t.settings);
+        assert!(incompatibility(t.begin().await).contains(named));
+        t.full_refresh = true;
+        t.land(COLUMNS, "b,1").await;
+        assert_eq!(t.rows("id").await, "b");
+    }
+}
+
+#[tokio::test]
+async fn a_full_table_that_turns_incremental_is_loaded_anew() {
+    let mut t = Fixture::full();
+    t.land("id:text", "a").await;
+    t.settings = Fixture::incremental().settings;
+    t.land(COLUMNS, "a,1").await;
+    assert_eq!(t.rows("id _cursor").await, "a,1");
+}

@@ -1,0 +1,11 @@
+//! The lake through its public calls, on a temporary folder, read back with the Parquet crate.
+
+mod delta;
+mod drift;
+mod faults;
+mod fixture;
+mod increments;
+mod loads;
+mod scale;
+mod spy;
+mod upkeep;

@@ -1,0 +1,95 @@
+//! What a long history costs, in requests and bytes.
+
+use std::fs;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use object_store::memory::InMemory;
+
+use super::fixture::*;
+use super::spy::Spy;
+use crate::lake::commit::{Commit, DataFile, Operation};
+
+const COLUMNS: &str = "id:text _cursor:int64";
+
+#[tokio::test]
+async fn after_10_000_commits_with_a_file_each_an_increment_is_still_cheap() {
+    let mut t = Fixture::incremental();
+    t.look_back(0);
+    t.lake = t.lake.clone().through(|_| Arc::new(InMemory::new()));
+    t.land(COLUMNS, "a,0").await;
+
+    // Only the last file is ever opened, so the others need not exist.
+    let log = t.lake.log(&table());
+    let mut commit = log.require(&table()).await.unwrap();
+    while commit.number < 9_999 {
+        let run_id = format!("20260131T120000.000Z-{:04x}", commit.number);
+        let shape = commit.shape.clone();
+        commit = Commit::after(
+            Some(&commit),
+            &table(),
+            &run_id,
+            Operation::Increment,
+            shape,
+        );
+        commit.watermark = Some(commit.number as i64);
+        commit.add_files([DataFile {
+            path: format!("{run_id}/part-0123456789abcdef.parquet"),
+            rows: 1_000,
+            bytes: 100_000,
+            layout: 0,
+            highest_cursor: Some(commit.number as i64 - 1),
+        }]);
+        assert!(log.append(&mut commit).await.unwrap());
+    }
+    t.land(COLUMNS, "b,10000").await;
+
+    let spy = Arc::new(Spy::default());
+    t.lake = spy.watch(&t.lake);
+    let cost = || [&spy.requests, &spy.listings, &spy.bytes_read].map(|n| n.swap(0, Relaxed));
+    let load = t.begin().await.unwrap();
+    let [requests, listings, bytes] = cost();
+    println!("lookup: {requests} requests, {bytes} bytes");
+    assert_eq!((requests, listings), (3, 0));
+    assert!(bytes < 12_000, "{bytes}");
+
+    let committed = super::fixture::commit(&load, COLUMNS, "b,10000 c,10001").await;
+    let [requests, listings, bytes] = cost();
+    println!("increment: {requests} requests, {bytes} bytes");
+    assert_eq!((committed.unwrap().rows, listings), (1, 0));
+    assert!(requests <= 8 && bytes < 4_000, "{requests}, {bytes}");
+    assert_eq!(t.files().await.len(), 10_001);
+}
+
+#[tokio::test]
+async fn a_stale_lost_or_damaged_hint_still_leads_to_the_current_commit() {
+    let t = Fixture::full();
+    for rows in ["a", "b", "c"] {
+        t.land("id:text", rows).await;
+    }
+    for hint in ["1", "", "99", "18446744073709551615"] {
+        fs::write(t.path("_latest_commit"), hint).unwrap();
+        assert_eq!(t.rows("id").await, "c");
+    }
+    fs::remove_file(t.path("_latest_commit")).unwrap();
+    assert_eq!(t.rows("id").await, "c");
+}
+
+#[tokio::test]
+async fn files_in_manifests_are_subtracted_kept_by_prune_and_compacted() {
+    let t = Fixture::incremental();
+    let load = t.begin().await.unwrap();
+    let rows: Vec<_> = (0..130).map(|n| format!("r{n},{n}")).collect();
+    let mut parts = Vec::new();
+    for row in &rows {
+        parts.push(finished(&load, COLUMNS, row).await.unwrap());
+    }
+    load.commit(parts).await.unwrap();
+
+    assert_eq!(super::upkeep::prune(&t, 0, 0).await.files.len(), 0);
+    assert_eq!(t.land(COLUMNS, &rows.join(" ")).await.rows, 0);
+    let before = t.rows("id").await;
+    assert_eq!(t.compact().await.files_after, 1);
+    assert_eq!(super::upkeep::prune(&t, 0, 0).await.files.len(), 130 + 1);
+    assert_eq!(t.rows("id").await, before);
+}

@@ -1,0 +1,167 @@
+use std::fs;
+use std::time::Duration;
+
+use chrono::{TimeDelta, Utc};
+use serde_json::json;
+
+use super::fixture::*;
+use crate::lake::*;
+
+const COLUMNS: &str = "id:text _cursor:int64";
+const HOUR: u64 = 3600;
+
+pub async fn prune(t: &Fixture, retention: u64, silence: u64) -> Pruned {
+    let mut outcomes = Vec::new();
+    for dry_run in [true, false] {
+        let options = PruneOptions {
+            retention: Duration::from_secs(retention),
+            silence: Duration::from_secs(silence),
+            dry_run,
+        };
+        outcomes.push(t.lake.prune(&table(), options).await.unwrap());
+    }
+    assert_eq!(
+        outcomes[0], outcomes[1],
+        "the dry run foretells the real one"
+    );
+    outcomes.remove(1)
+}
+
+async fn report(t: &Fixture, run: &str, status: &str, hours_ago: i64, table_status: &str) {
+    let report = json!({
+        "status": status,
+        "updated_at": Utc::now() - TimeDelta::hours(hours_ago),
+        "tables": [{"name": "t", "status": table_status}],
+    });
+    t.lake
+        .put_report(run, report.to_string().into())
+        .await
+        .unwrap();
+}
+
+#[tokio::test]
+async fn superseded_files_stay_for_the_retention_however_old_they_are() {
+    let t = Fixture::full();
+    for rows in ["a", "b", "c"] {
+        t.land("id:text", rows).await;
+    }
+    for number in [1, 2] {
+        let path = t.path(&format!("_commits/{number:020}.json"));
+        let mut commit: serde_json::Value =
+            serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
+        commit["committed_at"] = json!("2020-01-01T00:00:00Z");
+        fs::write(path, commit.to_string()).unwrap();
+    }
+    assert_eq!(prune(&t, u64::MAX, 0).await, Pruned::default());
+    let pruned = prune(&t, HOUR, 0).await;
+    assert_eq!((pruned.files.len(), pruned.commits), (1, 1));
+    assert!(!t.path("1").exists() && t.path("2").exists());
+    assert_eq!(prune(&t, 0, 0).await.commits, 1);
+    assert_eq!((t.stored(), t.rows("id").await.as_str()), (1, "c"));
+}
+
+#[tokio::test]
+async fn a_writer_that_stalled_past_a_prune_cannot_commit() {
+    let t = Fixture::full();
+    t.land("id:text", "a").await;
+    let stalled = t.begin().await.unwrap();
+    t.land("id:text", "b").await;
+    t.land("id:text", "c").await;
+    prune(&t, 0, 0).await;
+    assert!(message(commit(&stalled, "id:text", "stale").await).contains("another writer"));
+}
+
+#[tokio::test]
+async fn a_runs_files_are_kept_until_it_ends_or_falls_silent() {
+    for (status, hours_ago) in [("failed", 0), ("running", 2)] {
+        let t = Fixture::full();
+        t.land("id:text", "a").await;
+        let load = t.begin().await.unwrap();
+        let _uncommitted = finished(&load, "id:text", "b").await.unwrap();
+        fs::write(t.path("2/part-0.parquet#1"), "half").unwrap();
+        fs::write(t.path("2/notes.txt"), "someone else's").unwrap();
+
+        assert_eq!(prune(&t, 0, HOUR).await.files.len(), 0);
+        report(&t, "2", "running", 0, "running").await;
+        assert_eq!(prune(&t, 0, HOUR).await.files.len(), 0);
+        report(&t, "2", status, hours_ago, "running").await;
+        assert_eq!(prune(&t, HOUR, HOUR).await.files.len(), 2);
+        assert!(t.stored() == 1 && t.path("2/notes.txt").exists());
+    }
+}
+
+#[tokio::test]
+async fn without_commits_only_files_that_never_were_current_are_pruned() {
+    let t = Fixture::full();
+    t.land("id:text", "a").await;
+    fs::remove_dir_all(t.path("_commits")).unwrap();
+    assert_eq!(prune(&t, 0, 0).await.files.len(), 0);
+    report(&t, "1", "ok", 2, "ok").await;
+    assert_eq!(prune(&t, 0, 0).await.files.len(), 0);
+    report(&t, "1", "running", 2, "running").await;
+    assert_eq!(prune(&t, 0, HOUR).await.files.len(), 1);
+}
+
+#[tokio::test]
+async fn compaction_merges_only_small_files_and_a_dry_run_none() {
+    let t = Fixture::incremental();
+    for row in ["a,1", "b,2", "c,3", "d,4", "e,5"] {
+        t.land(COLUMNS, row).await;
+    }
+    let size = fs::metadata(&t.files().await[0]).unwrap().len();
+    for (target_bytes, dry_run, planned, left) in [
+        (size, false, 5, 5),
+        (size * 100, true, 1, 5),
+        (size * 5 / 2, false, 3, 3),
+    ] {
+        let options = CompactOptions {
+            target_bytes,
+            dry_run,
+        };
+        let compacted = t.lake.compact(&table(), options).await.unwrap();
+        assert_eq!(
+            (compacted.files_after, t.files().await.len()),
+            (planned, left)
+        );
+    }
+    assert_eq!(t.rows("id").await, "a b c d e");
+}
+
+#[tokio::test]
+async fn verify_names_each_file_that_is_not_as_committed() {
+    let t = Fixture::incremental();
+    for row in ["a,1", "b,2", "c,3", "d,4", "e,5"] {
+        t.land(COLUMNS, row).await;
+    }
+    let files = t.files().await;
+    let overwrite = |file: &str, from_end: bool| {
+        let mut bytes = fs::read(file).unwrap();
+        let at = if from_end { bytes.len() - 8 } else { 4 };
+        bytes[at..at + 8].fill(0xff);
+        fs::write(file, bytes).unwrap();
+    };
+    overwrite(&files[0], false);
+    overwrite(&files[1], true);
+    fs::write(&files[2], "cut").unwrap();
+    fs::remove_file(&files[3]).unwrap();
+
+    for (deep, damaged) in [(false, &files[1..4]), (true, &files[..4])] {
+        let problems = t.lake.verify(&table(), deep).await.unwrap().problems;
+        assert_eq!(problems.len(), damaged.len(), "{problems:?}");
+        for (problem, file) in problems.iter().rev().zip(damaged) {
+            assert!(problem.contains(file), "{problem}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn records_are_counted_by_key_across_drift() {
+    let t = Fixture::incremental();
+    t.land(COLUMNS, "a,1 a,2 -,2").await;
+    t.land("id:text n:int32 _cursor:int64", "a,-,3 a,1,3").await;
+    for (key, records) in [("ID", 2), ("id n", 3), ("n", 2)] {
+        let key: Vec<_> = key.split(' ').map(String::from).collect();
+        assert_eq!(t.lake.count_records(&table(), &key).await.unwrap(), records);
+    }
+    assert!(message(t.lake.count_records(&table(), &["x".into()]).await).contains("`x`"));
+}

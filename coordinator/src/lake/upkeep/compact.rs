@@ -1,0 +1,141 @@
+//! Merging a table's small files.
+
+use std::collections::{BTreeMap, HashSet};
+use std::mem;
+
+use anyhow::{Context, Result, ensure};
+use chrono::Utc;
+
+use crate::lake::commit::{Commit, DataFile, Log, Operation};
+use crate::lake::data::{Output, Staged};
+use crate::lake::{Lake, delta};
+use crate::table::TableName;
+
+#[derive(Clone, Copy, Debug)]
+pub struct CompactOptions {
+    /// Files smaller than half of this are merged, up to about this size.
+    pub target_bytes: u64,
+    pub dry_run: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Compacted {
+    pub files_before: usize,
+    pub files_after: usize,
+    /// The size of the files that were merged.
+    pub bytes: u64,
+    pub warnings: Vec<String>,
+}
+
+impl Lake {
+    /// Changes no row and no watermark. The old files stay until they are pruned.
+    pub async fn compact(&self, table: &TableName, options: CompactOptions) -> Result<Compacted> {
+        let log = self.log(table);
+        let base = log.require(table).await?;
+        let files = log.files(&base).await?;
+        let merges = plan(&files, options.target_bytes);
+        let merged: Vec<_> = merges.iter().flatten().collect();
+        let mut compacted = Compacted {
+            files_before: files.len(),
+            files_after: files.len() - merged.len() + merges.len(),
+            bytes: merged.iter().map(|file| file.bytes).sum(),
+            warnings: Vec::new(),
+        };
+        if options.dry_run || merges.is_empty() {
+            return Ok(compacted);
+        }
+
+        let now = Utc::now().format("%Y%m%dT%H%M%S%.3fZ");
+        let output = Output {
+            folder: log.folder.clone(),
+            run_id: format!("{now}-compact"),
+            encoder: self.options.encoder.clone(),
+            has_cursor: base.increment.is_some(),
+        };
+        let mut staged = output.staged();
+        let commit = merge(&log, base, &merges, &output, &mut staged).await;
+        staged.delete().await;
+        let commit = commit?;
+
+        if self.options.delta || delta::exists(&log.folder).await? {
+            let caught_up = delta::catch_up(&log, &commit, None).await;
+            compacted
+                .warnings
+                .extend(caught_up.err().map(delta::lag_warning));
+        }
+        Ok(compacted)
+    }
+}
+
+/// The sets of files to merge. Layouts are never mixed: a NULL that the source sent could then not
+/// be told from a column that it lacked, and an increment needs to.
+fn plan(files: &[DataFile], target_bytes: u64) -> Vec<Vec<DataFile>> {
+    let mut full = Vec::new();
+    let mut open = BTreeMap::<usize, (Vec<DataFile>, u64)>::new();
+    for file in files.iter().filter(|file| file.bytes < target_bytes / 2) {
+        let (merge, bytes) = open.entry(file.layout).or_default();
+        if *bytes + file.bytes > target_bytes {
+            full.push(mem::take(merge));
+            *bytes = 0;
+        }
+        merge.push(file.clone());
+        *bytes += file.bytes;
+    }
+    full.extend(open.into_values().map(|(merge, _)| merge));
+    full.retain(|merge| merge.len() > 1);
+    full
+}
+
+async fn merge(
+    log: &Log,
+    base: Commit,
+    merges: &[Vec<DataFile>],
+    output: &Output,
+    staged: &mut Staged,
+) -> Result<Commit> {
+    // Each merged file takes the place of its newest source, so that the newest stays last.
+    let mut replacements = BTreeMap::new();
+    for sources in merges {
+        let written = output.rewrite(sources, base.shape.schema()).await?;
+        replacements.insert(&sources[sources.len() - 1].path, written.files.clone());
+        staged.absorb(written);
+    }
+    staged.confirm().await?;
+
+    let merged: HashSet<_> = merges.iter().flatten().map(|file| &file.path).collect();
+    let mut current = base.clone();
+    loop {
+        // Increments that have landed meanwhile are kept, so long as they rewrote nothing.
+        let files = log.files(&current).await?;
+        let still_current = files.iter().filter(|file| merged.contains(&file.path));
+        ensure!(
+            still_current.count() == merged.len()
+                && current.shape.columns.starts_with(&base.shape.columns),
+            "another writer ({}) replaced the table's files first; nothing is lost, compact again",
+            current.run_id
+        );
+        let (table, shape) = (&base.table, current.shape.clone());
+        let mut commit = Commit::after(
+            Some(&current),
+            table,
+            &output.run_id,
+            Operation::Compact,
+            shape,
+        );
+        commit.clear_files();
+        for file in files {
+            match replacements.get(&file.path) {
+                Some(written) => commit.add_files(written.iter().cloned()),
+                None if merged.contains(&file.path) => {}
+                None => commit.add_files([file]),
+            }
+        }
+        if staged.commit(log, &mut commit).await? {
+            return Ok(commit);
+        }
+        current = log
+            .current()
+            .await?
+            .context("the table's commits are gone")?;
+    }
+}

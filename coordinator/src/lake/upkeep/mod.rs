@@ -1,0 +1,9 @@
+//! Checking and tidying landed tables. All of it is safe beside a run in progress.
+
+mod compact;
+mod prune;
+mod verify;
+
+pub use compact::{CompactOptions, Compacted};
+pub use prune::{PruneOptions, Pruned};
+pub use verify::Verified;

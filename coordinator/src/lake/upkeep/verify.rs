@@ -1,0 +1,151 @@
+//! Checking a table's files against its commit.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use arrow::datatypes::Schema;
+use futures::{StreamExt, stream};
+
+use crate::lake::commit::{Commit, DataFile, Definition};
+use crate::lake::data::{FileReader, compute, hash_rows, retype};
+use crate::lake::store::Folder;
+use crate::lake::{Lake, PARALLEL_REQUESTS, delta};
+use crate::table::TableName;
+
+#[derive(Clone, Debug)]
+pub struct Verified {
+    pub files: usize,
+    pub rows: u64,
+    /// `None` for a table that is landed whole.
+    pub increment: Option<Definition>,
+    /// Empty if all is well.
+    pub problems: Vec<String>,
+    /// Worth knowing, but no fault.
+    pub notes: Vec<String>,
+}
+
+impl Lake {
+    /// Checks each current file's size, row count and column types, and what the Delta log lists.
+    /// `deep` also decodes every value.
+    pub async fn verify(&self, table: &TableName, deep: bool) -> Result<Verified> {
+        let log = self.log(table);
+        // Read first, so that a run in progress cannot put it ahead of the commit.
+        let listing = delta::listing(&log).await;
+        let commit = log.require(table).await?;
+        let files = log.files(&commit).await?;
+
+        let checks: Vec<_> = files
+            .iter()
+            .map(|file| check(&log.folder, &commit, file, deep))
+            .collect();
+        let at_once = if deep { 2 } else { PARALLEL_REQUESTS };
+        let outcomes: Vec<_> = stream::iter(checks).buffered(at_once).collect().await;
+        let failures = outcomes.into_iter().filter_map(Result::err);
+        let mut problems: Vec<_> = failures.map(|error| format!("{error:#}")).collect();
+        let rows: u64 = files.iter().map(|file| file.rows).sum();
+        if rows != commit.rows {
+            let total = commit.rows;
+            problems.push(format!(
+                "the commit says {total} rows, but its files add up to {rows}"
+            ));
+        }
+
+        let mut notes = Vec::new();
+        match listing {
+            Err(error) => problems.push(format!("{error:#}")),
+            Ok(None) => {}
+            Ok(Some(listing)) if listing.commit < commit.number => notes.push(format!(
+                "the Delta log shows commit {} of {}; a run with delta = true catches it up",
+                listing.commit, commit.number
+            )),
+            Ok(Some(listing)) => {
+                if listing.files != files.iter().map(|file| file.path.clone()).collect() {
+                    problems.push(format!(
+                        "the Delta log lists other files than the commit; move {} away, and the \
+                         next run builds a new one",
+                        log.folder.locate("_delta_log")
+                    ));
+                }
+            }
+        }
+        Ok(Verified {
+            files: files.len(),
+            rows,
+            increment: commit.increment.clone(),
+            problems,
+            notes,
+        })
+    }
+
+    /// The number of distinct values of `key` in the current files, NULL counting as a value.
+    pub async fn count_records(&self, table: &TableName, key: &[String]) -> Result<u64> {
+        let log = self.log(table);
+        let commit = log.require(table).await?;
+        let columns = commit.shape.schema();
+        let fields = key.iter().map(|typed| {
+            let all = || columns.fields().iter();
+            let exact = all().find(|field| field.name() == typed);
+            let found = exact.or(all().find(|f| f.name().to_lowercase() == typed.to_lowercase()));
+            found.cloned().with_context(|| {
+                format!("the key names `{typed}`, which is not a landed column; correct `key`")
+            })
+        });
+        let schema = Arc::new(Schema::new(fields.collect::<Result<Vec<_>>>()?));
+        let names: Vec<_> = schema.fields().iter().map(|f| f.name().clone()).collect();
+
+        let mut hashes = Vec::new();
+        for file in log.files(&commit).await? {
+            let rows = FileReader::open(&log.folder, &file).await?.only(&names);
+            let schema = schema.clone();
+            let hash = move |batch| hash_rows(retype::conform(&batch, &schema)?.columns());
+            hashes.extend(rows.rows_from(None)?.flat_map(hash).await?);
+        }
+        compute(move || {
+            hashes.sort_unstable();
+            Ok(hashes.chunk_by(u128::eq).count() as u64)
+        })
+        .await
+    }
+}
+
+async fn check(folder: &Folder, commit: &Commit, file: &DataFile, deep: bool) -> Result<()> {
+    let location = folder.locate(&file.path);
+    let bytes = folder.size(&file.path).await?;
+    let bytes = bytes.with_context(|| format!("{location} is missing"))?;
+    ensure!(
+        bytes == file.bytes,
+        "{location} has {bytes} bytes, but the commit says {}",
+        file.bytes
+    );
+
+    let reader = FileReader::open(folder, file).await?;
+    for field in reader.schema().fields() {
+        let (name, held) = (field.name(), retype::landed_type(field.data_type())?);
+        ensure!(
+            commit.shape.type_of(name) == Some(held),
+            "{location} holds `{name}` as {held}, which the commit does not"
+        );
+    }
+    let absent = &commit.shape.layouts[file.layout].absent;
+    for name in commit.shape.columns.iter().map(|column| &column.name) {
+        let is_held = reader.schema().index_of(name).is_ok();
+        ensure!(
+            is_held || absent.contains(name),
+            "{location} lacks `{name}`"
+        );
+    }
+
+    let mut rows = reader.footer().file_metadata().num_rows() as u64;
+    if deep {
+        let sizes = reader
+            .rows_from(None)?
+            .flat_map(|batch| Ok(vec![batch.num_rows() as u64]));
+        rows = sizes.await?.iter().sum();
+    }
+    ensure!(
+        rows == file.rows,
+        "{location} has {rows} rows, but the commit says {}",
+        file.rows
+    );
+    Ok(())
+}
