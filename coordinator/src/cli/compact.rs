@@ -1,0 +1,77 @@
+use bytesize::ByteSize;
+use clap::Args;
+use futures::{StreamExt, stream};
+use tracing::{error, warn};
+
+use super::exit::{Exit, Outcome};
+use super::flags::WriteFlags;
+use super::output::say;
+use super::upkeep::LandedTables;
+use crate::config::Config;
+use crate::lake::CompactOptions;
+use crate::report::counted;
+
+const TABLES_AT_ONCE: usize = 2;
+
+/// Merge tables' small files; the old ones stay until they are pruned
+#[derive(Args)]
+pub struct Compact {
+    #[command(flatten)]
+    tables: LandedTables,
+    /// Merge files smaller than half of this, up to about this size
+    #[arg(long, env = "LANDFALL_TARGET_SIZE", value_name = "SIZE", default_value = "128MiB",
+        value_parser = target_size)]
+    target_size: ByteSize,
+    /// Say what would be merged, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    destination: WriteFlags,
+}
+
+impl Compact {
+    pub async fn execute(self, config: Config) -> Outcome {
+        let lake = &self.destination.destination(&config)?.lake;
+        let tables = self.tables.choose(lake).await?;
+        let options = CompactOptions {
+            target_bytes: self.target_size.as_u64(),
+            dry_run: self.dry_run,
+        };
+        let verb = if self.dry_run { "would go" } else { "went" };
+
+        let jobs = tables
+            .iter()
+            .map(|table| async move { (table, lake.compact(table, options).await) });
+        let mut jobs = stream::iter(jobs).buffered(TABLES_AT_ONCE);
+        let mut outcome = Ok(());
+        while let Some((table, compacted)) = jobs.next().await {
+            match compacted {
+                Ok(done) if done.files_after == done.files_before => {
+                    say(format_args!("{table}: nothing to merge"));
+                }
+                Ok(done) => {
+                    say(format_args!(
+                        "{table}: {verb} from {} to {}, by merging {}",
+                        counted(done.files_before as u64, "file"),
+                        done.files_after,
+                        ByteSize(done.bytes),
+                    ));
+                    done.warnings
+                        .iter()
+                        .for_each(|warning| warn!("{table}: {warning}"));
+                }
+                Err(problem) => {
+                    error!("{table}: {problem:#}");
+                    outcome = Err(Exit::Incomplete);
+                }
+            }
+        }
+        outcome
+    }
+}
+
+fn target_size(typed: &str) -> Result<ByteSize, String> {
+    let range = ByteSize::kib(64)..=ByteSize::mib(256);
+    let size = typed.parse().ok().filter(|size| range.contains(size));
+    size.ok_or_else(|| "give a size from 64KiB to 256MiB, with its unit".to_owned())
+}

@@ -1,0 +1,86 @@
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use clap::Args;
+use futures::{StreamExt, stream};
+use tracing::error;
+
+use super::exit::{Exit, Outcome};
+use super::flags::LakeFlags;
+use super::output::say;
+use super::upkeep::LandedTables;
+use crate::config::Config;
+use crate::lake::PruneOptions;
+use crate::report::counted;
+
+const TABLES_AT_ONCE: usize = 4;
+
+/// Delete files that were superseded long ago, and what killed runs left behind
+#[derive(Args)]
+pub struct Prune {
+    #[command(flatten)]
+    tables: LandedTables,
+    /// How long a superseded file stays, for those who are still reading it
+    #[arg(long, env = "LANDFALL_RETENTION", value_name = "TIME", default_value = "7d",
+        value_parser = duration)]
+    retention: Duration,
+    /// How long a run must have left its report unchanged to count as killed
+    #[arg(long, env = "LANDFALL_DEAD_AFTER", value_name = "TIME", default_value = "10m",
+        value_parser = duration)]
+    dead_after: Duration,
+    /// List what would be deleted, and delete nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    lake: LakeFlags,
+}
+
+impl Prune {
+    pub async fn execute(self, config: Config) -> Outcome {
+        let lake = &self.lake.lake(&config)?;
+        let tables = lake.prunable_tables().await?;
+        self.tables.require_matches(lake, &tables)?;
+        let options = PruneOptions {
+            retention: self.retention,
+            silence: self.dead_after,
+            dry_run: self.dry_run,
+        };
+        let verb = if self.dry_run {
+            "Would delete"
+        } else {
+            "Deleted"
+        };
+
+        let chosen = tables
+            .iter()
+            .filter(|table| self.tables.means(table, &tables));
+        let jobs = chosen
+            .map(|table| async move { (table.to_string(), lake.prune(table, options).await) });
+        let reports = async { ("reports".to_owned(), lake.prune_reports(options).await) };
+        let jobs = stream::iter(jobs).buffered(TABLES_AT_ONCE);
+        let mut jobs = Box::pin(jobs.chain(stream::once(reports)));
+        let (mut files, mut bytes, mut outcome) = (0, 0, Ok(()));
+        while let Some((name, pruned)) = jobs.next().await {
+            match pruned {
+                Ok(pruned) => {
+                    pruned.files.iter().for_each(say);
+                    files += pruned.files.len() as u64;
+                    bytes += pruned.bytes;
+                }
+                Err(problem) => {
+                    error!("{name}: {problem:#}");
+                    outcome = Err(Exit::Incomplete);
+                }
+            }
+        }
+        let (files, bytes) = (counted(files, "file"), ByteSize(bytes));
+        say(format_args!("{verb} {files}, {bytes}"));
+        outcome
+    }
+}
+
+/// Lower case first, so that `10M` is minutes and not months.
+fn duration(typed: &str) -> Result<Duration, String> {
+    humantime::parse_duration(&typed.trim().to_lowercase())
+        .map_err(|_| "write a number and a unit, as in 7d or 0s".to_owned())
+}
