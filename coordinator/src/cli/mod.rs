@@ -1,5 +1,6 @@
 //! The command line: a file per command, and what they share.
 
+mod compact;
 mod dry_run;
 mod exit;
 mod files;
@@ -7,8 +8,11 @@ mod flags;
 mod logging;
 mod memory;
 mod output;
+mod prune;
 mod run;
 mod signals;
+mod upkeep;
+mod verify;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -42,6 +46,9 @@ struct Cli {
 enum Command {
     Run(Box<run::Run>),
     Files(files::Files),
+    Verify(Box<verify::Verify>),
+    Compact(compact::Compact),
+    Prune(prune::Prune),
 }
 
 pub async fn main() -> ExitCode {
@@ -55,6 +62,9 @@ impl Cli {
         let config = Config::load(self.config.as_deref()).usage()?;
         match self.command {
             Command::Run(command) => command.execute(config).await,
+            Command::Verify(command) => command.execute(config).await,
+            Command::Compact(command) => command.execute(config).await,
+            Command::Prune(command) => command.execute(config).await,
             Command::Files(command) => command.execute(config).await,
         }
     }
