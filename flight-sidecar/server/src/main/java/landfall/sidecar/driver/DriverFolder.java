@@ -34,7 +34,7 @@ record DriverFolder(Path dir, List<Jar> jars, Ionapi ionapi) {
       if (jars.isEmpty()) {
         throw notReady("the driver folder %s holds no jar. Put the JDBC driver's jar in it.", dir);
       }
-      Ionapi ionapi = settings.needsIonapi() ? Ionapi.read(findIonapi(settings)) : null;
+      Ionapi ionapi = settings.needsIonapi() ? readIonapi(settings) : null;
       return new DriverFolder(dir, jars, ionapi);
     } catch (IOException e) {
       throw notReady("the driver folder %s cannot be read (%s). Check its permissions.", dir, e);
@@ -55,6 +55,16 @@ record DriverFolder(Path dir, List<Jar> jars, Ionapi ionapi) {
 
   static CallFailure notReady(String format, Object... arguments) {
     return new CallFailure(Failure.FAILURE_NOT_READY, format.formatted(arguments));
+  }
+
+  static Ionapi readIonapi(DriverLoader.Settings settings) {
+    try {
+      return Ionapi.read(findIonapi(settings));
+    } catch (IOException e) {
+      throw notReady(
+          "no .ionapi credential file can be read in %s (%s). Name it with --ionapi.",
+          settings.driverDir(), e);
+    }
   }
 
   private static Path findIonapi(DriverLoader.Settings settings) throws IOException {

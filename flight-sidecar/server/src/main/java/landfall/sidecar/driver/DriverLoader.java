@@ -2,6 +2,7 @@ package landfall.sidecar.driver;
 
 import java.io.IOException;
 import java.nio.file.Path;
+import java.util.Optional;
 import landfall.sidecar.failure.CallFailure;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -43,6 +44,19 @@ public final class DriverLoader implements AutoCloseable {
       refresh();
     }
     return current == null ? lastProblem : "";
+  }
+
+  /** Absent if the URL needs no credential file; empty if that is whole now; else the cure. */
+  public Optional<String> credentialProblem() {
+    if (!settings.needsIonapi()) {
+      return Optional.empty();
+    }
+    try {
+      DriverFolder.readIonapi(settings);
+      return Optional.of("");
+    } catch (CallFailure problem) {
+      return Optional.of(problem.getMessage());
+    }
   }
 
   /** The driver for one login attempt, from the files as they are now. The caller releases it. */

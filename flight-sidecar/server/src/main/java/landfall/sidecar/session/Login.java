@@ -10,11 +10,13 @@ import java.util.Properties;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 import java.util.concurrent.ThreadLocalRandom;
+import landfall.proto.v1.Failure;
 import landfall.proto.v1.LoginAttempt;
 import landfall.sidecar.admission.Claim;
 import landfall.sidecar.admission.Gate;
 import landfall.sidecar.driver.DriverLoader;
 import landfall.sidecar.driver.LoadedDriver;
+import landfall.sidecar.failure.CallFailure;
 import landfall.sidecar.failure.Secrets;
 import landfall.sidecar.source.Dialect;
 import landfall.sidecar.source.Failures;
@@ -115,6 +117,20 @@ public final class Login {
       throw failed;
     } finally {
       gate.reportLogin(report.setDurationMs((int) (Background.nowMs() - startedMs)).build());
+    }
+  }
+
+  /**
+   * One attempt for a diagnosis, with no retry or report. The caller holds the lease, and gives it
+   * here so that it stays held after a hang.
+   *
+   * @throws CallFailure NOT_READY, or LOGIN_FAILED with the driver's own message
+   */
+  public Trial trial(Claim lease) {
+    try {
+      return new Trial(connectInTime(drivers.acquire(), lease, false));
+    } catch (Failed failed) {
+      throw new CallFailure(Failure.FAILURE_LOGIN_FAILED, failed.getMessage());
     }
   }
 

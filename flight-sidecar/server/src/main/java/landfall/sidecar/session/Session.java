@@ -91,6 +91,18 @@ final class Session {
     }
   }
 
+  /** Leaves the statement open, and the session in whatever state the work left it. */
+  <T> T performRaw(Work<T> work) {
+    return withinDriver(
+        () -> {
+          try {
+            return work.run(source);
+          } catch (SQLException | RuntimeException | LinkageError e) {
+            throw Failures.classify(e, source.dialect());
+          }
+        });
+  }
+
   boolean isInTransaction() {
     return inTransaction;
   }
