@@ -6,7 +6,7 @@ from harness.postgres import Database, Postgres
 from harness.process import CACHE, DIST, ROOT, Process, free_port, wait_until
 from harness.proxy import Proxy
 from harness.sidecar import Sidecar
-from harness.tables import assert_same_rows
+from harness.tables import assert_landed, assert_same_rows
 from harness.tenant import Fault, Tenant
 
 __all__ = [
@@ -23,6 +23,7 @@ __all__ = [
     "Running",
     "Sidecar",
     "Tenant",
+    "assert_landed",
     "assert_same_rows",
     "driver_dir",
     "free_port",

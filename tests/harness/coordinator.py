@@ -94,7 +94,9 @@ class Landfall:
         self, *args: object, env: Mapping[str, object] | None = None, **popen: Any
     ) -> Running:
         popen.setdefault("cwd", self.folder)
-        running = Running([DIST / "landfall", *args], {**self.env, **(env or {})}, **popen)
+        # Private sidecars of different tests have one account's name, and need not take turns.
+        env = {"LANDFALL_TURN_DIR": self.folder, **self.env, **(env or {})}
+        running = Running([DIST / "landfall", *args], env, **popen)
         self._started.append(running)
         return running
 

@@ -1,6 +1,17 @@
 """Comparing what landed with what the source holds."""
 
+from collections.abc import Sequence
+
 import pyarrow as pa
+
+from harness.coordinator import Landfall
+from harness.tenant import Tenant
+
+
+def assert_landed(landfall: Landfall, tenant: Tenant, tables: Sequence[str]) -> None:
+    """The lake holds each of these tables as the tenant has it now."""
+    for table, expected in tenant.expected_all(tables).items():
+        assert_same_rows(landfall.read(table), expected)
 
 
 def assert_same_rows(landed: pa.Table, expected: pa.Table) -> None:

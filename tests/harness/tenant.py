@@ -20,6 +20,7 @@ SETTINGS = {
     "query_ms": 0,
     "rows_per_second": 0,
     "queries_per_minute": 0,
+    "collide": ["B", "C"],
     "linger_ms": 0,
     "bare": False,
     "bare_getters": False,
@@ -45,6 +46,9 @@ class Tenant:
         self.set(**settings)
         self._events: list[Event] = []
         self._read_to = 0
+        self._forgotten = 0
+        self._tables: set[str] = set()
+        self._faults: list[Fault] = []
         for journal in "lake", "faults", "events":
             (folder / f"{journal}.jsonl").touch()
 
@@ -58,8 +62,12 @@ class Tenant:
 
     @property
     def sidecar_env(self) -> dict[str, str]:
-        """The sidecar keeps to the tenant's rate limit, which is none unless one was set."""
-        return {"LANDFALL_QUERIES_PER_MINUTE": str(self.settings["queries_per_minute"])}
+        """The tenant's rate limit, which is none unless one was set, and quick login retries."""
+        return {
+            "LANDFALL_QUERIES_PER_MINUTE": str(self.settings["queries_per_minute"]),
+            "LANDFALL_LOGIN_BACKOFF": "20ms",
+            "LANDFALL_LOGIN_BACKOFF_CAP": "200ms",
+        }
 
     def set(self, **settings: object) -> None:
         """Changes some of SETTINGS, from the next login or query on."""
@@ -69,6 +77,16 @@ class Tenant:
         partial.write_text(_json(self.settings))
         partial.replace(self.folder / "settings.json")
 
+    def reset(self) -> None:
+        """Readies a shared tenant for the next test: no faults, tables, settings or past events."""
+        while self._faults:
+            self._faults.pop().release()
+        wait_until(lambda: not self.open_queries(), "the last test's queries to end")
+        for table in list(self._tables):
+            self.drop(table)
+        self.set(**SETTINGS)
+        self._forgotten = len(self._history())
+
     # Data
 
     def seed(
@@ -77,7 +95,11 @@ class Tenant:
         """Creates or replaces a generated table: `rows` live records, then `deleted` others."""
         seed = {"shape": shape, "rows": rows, "columns": columns, "deleted": deleted}
         self.write("lake", op="create", table=table, seed=seed)
+        self._tables.add(table)
         return table
+
+    def seed_many(self, count: int, rows: int = 100, columns: int = 20) -> list[str]:
+        return [self.seed(f"ln_t{number:03}", rows, columns) for number in range(count)]
 
     def create(
         self,
@@ -88,6 +110,7 @@ class Tenant:
     ) -> str:
         """Creates or replaces a table. Rows that share a key are variations of one record."""
         self.write("lake", op="create", table=table, columns=_fields(columns), key=key)
+        self._tables.add(table)
         named = [r if isinstance(r, Mapping) else dict(zip(columns, r, strict=True)) for r in rows]
         self.append(table, named)
         return table
@@ -115,6 +138,7 @@ class Tenant:
 
     def drop(self, table: str) -> None:
         self.write("lake", op="drop", table=table)
+        self._tables.discard(table)
 
     def expected(self, table: str, records: str = "current", cursor: bool = False) -> pa.Table:
         """Every cell of a table. `records` may also name an infor function, as "includeDeleted"."""
@@ -131,6 +155,7 @@ class Tenant:
     def fault(self, on: str, action: str, times: int = 1, **details: object) -> "Fault":
         """Scripts a fault, such as fault("row", "hold", table="t", row=500); times=0 is always."""
         fault = Fault(self)
+        self._faults.append(fault)
         self.write("faults", id=fault.id, on=on, action=action, times=times, **details)
         return fault
 
@@ -144,16 +169,9 @@ class Tenant:
     def events(
         self, kind: str | None = None, table: str | None = None, **equal: object
     ) -> list[Event]:
-        with open(self.folder / "events.jsonl", "rb") as log:
-            log.seek(self._read_to)
-            for line in log:
-                if not line.endswith(b"\n"):
-                    break
-                self._events.append(json.loads(line))
-                self._read_to += len(line)
         return [
             event
-            for event in self._events
+            for event in self._history()[self._forgotten :]
             if kind in (None, event["event"])
             and (table is None or table.lower() in event.get("tables", ()))
             and all(event.get(name) == value for name, value in equal.items())
@@ -173,12 +191,19 @@ class Tenant:
 
     def open_sessions(self) -> list[str]:
         """Those neither closed nor killed. A killed process never closes its own."""
-        ended = {e["session"] for e in self.events() if e["event"] in ("close", "kill")}
-        return [e["session"] for e in self.events("login") if e["session"] not in ended]
+        history = self._history()
+        ended = {e["session"] for e in history if e["event"] in ("close", "kill")}
+        return [
+            e["session"] for e in history if e["event"] == "login" and e["session"] not in ended
+        ]
 
     def open_queries(self) -> list[Event]:
         ended = {event["work"] for event in self.events("query_end")}
         return [event for event in self.events("query") if event["work"] not in ended]
+
+    def story(self, *kinds: str) -> list[str]:
+        """The events of these kinds, in the order in which the source saw them."""
+        return [event["event"] for event in self.events() if event["event"] in kinds]
 
     def most_queries_at_once(self) -> int:
         most = now = 0
@@ -186,6 +211,16 @@ class Tenant:
             now += {"query": 1, "query_end": -1}.get(event["event"], 0)
             most = max(most, now)
         return most
+
+    def _history(self) -> list[Event]:
+        with open(self.folder / "events.jsonl", "rb") as log:
+            log.seek(self._read_to)
+            for line in log:
+                if not line.endswith(b"\n"):
+                    break
+                self._events.append(json.loads(line))
+                self._read_to += len(line)
+        return self._events
 
     def write(self, journal: str, **entry: object) -> None:
         with open(self.folder / f"{journal}.jsonl", "ab", buffering=0) as file:

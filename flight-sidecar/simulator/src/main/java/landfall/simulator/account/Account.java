@@ -37,7 +37,7 @@ public final class Account {
         suffer(fault, id, id, () -> {});
       }
       Pause.forMillis(settings.loginMs, () -> {});
-      if (collided(id) || poisoned || settings.secret != null && !settings.secret.equals(secret)) {
+      if (collided(id, settings.collide) || poisoned || settings.secret != null && !settings.secret.equals(secret)) {
         throw CompassErrors.invalidIonapi();
       }
     } catch (SQLException e) {
@@ -80,12 +80,12 @@ public final class Account {
     return true;
   }
 
-  private boolean collided(String login) {
-    Optional<Event> overlap = activity.overlap(login);
+  private boolean collided(String login, List<String> findings) {
+    Optional<Event> overlap = activity.overlaps(login).stream().filter(other -> findings.contains(other.findingOfOverlap())).findFirst();
     overlap.ifPresent(
         other -> {
           var collision = Event.of("collision", login, login);
-          collision.finding = other.event.equals("login_start") ? "B" : "C";
+          collision.finding = other.findingOfOverlap();
           collision.against = other.work;
           activity.record(collision);
         });

@@ -2,12 +2,13 @@ package landfall.simulator.account;
 
 import java.nio.file.Path;
 import java.util.ArrayDeque;
+import java.util.ArrayList;
 import java.util.Deque;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 import java.util.Set;
 import landfall.simulator.folder.Journal;
 
@@ -23,7 +24,7 @@ final class Activity {
   private final Journal<Event> log;
   private final Clients clients;
   private final Map<String, Event> open = new LinkedHashMap<>();
-  private final Map<String, Event> collisions = new HashMap<>();
+  private final Map<String, List<Event>> overlaps = new HashMap<>();
   private final Set<String> killed = new HashSet<>();
   private final Deque<Long> submitted = new ArrayDeque<>();
 
@@ -48,10 +49,10 @@ final class Activity {
     record(Event.of("login_start", session, session));
   }
 
-  /** The first work that overlapped a login that is still open. */
-  synchronized Optional<Event> overlap(String login) {
+  /** The work that has overlapped a login that is still open. */
+  synchronized List<Event> overlaps(String login) {
     log.catchUp(this::apply);
-    return Optional.ofNullable(collisions.get(login));
+    return List.copyOf(overlaps.getOrDefault(login, List.of()));
   }
 
   synchronized boolean isKilled(String session) {
@@ -73,7 +74,7 @@ final class Activity {
   private void apply(Event event) {
     switch (event.event) {
       case "login_start" -> {
-        open.values().stream().findFirst().ifPresent(other -> collisions.put(event.work, other));
+        overlaps.put(event.work, new ArrayList<>(open.values()));
         open.put(event.work, event);
       }
       case "query" -> {
@@ -84,7 +85,7 @@ final class Activity {
       case "ping" -> breakLogins(event);
       case "login", "login_failed", "query_end" -> {
         open.remove(event.work);
-        collisions.remove(event.work);
+        overlaps.remove(event.work);
       }
       case "kill" -> {
         killed.add(event.session);
@@ -97,6 +98,6 @@ final class Activity {
   private void breakLogins(Event cause) {
     open.values().stream()
         .filter(work -> work.event.equals("login_start"))
-        .forEach(login -> collisions.putIfAbsent(login.work, cause));
+        .forEach(login -> overlaps.get(login.work).add(cause));
   }
 }

@@ -23,6 +23,11 @@ final class Event {
   String fault;
   String call;
 
+  /** B or C: what it is called when a login overlaps this work. */
+  String findingOfOverlap() {
+    return event.equals("login_start") ? "B" : "C";
+  }
+
   static Event of(String name, String session, String work) {
     var event = new Event();
     event.event = name;

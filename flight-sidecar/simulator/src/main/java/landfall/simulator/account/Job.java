@@ -41,7 +41,7 @@ public final class Job {
   }
 
   /** Submits the query, waits out its latency, and gives its columns. */
-  public ResultInterface start(Map<Integer, Object> parameters) throws SQLException {
+  public ResultInterface start(Map<Integer, Object> parameters, int maxRows) throws SQLException {
     Translation translation = null;
     SQLException rejection = null;
     try {
@@ -57,7 +57,7 @@ public final class Job {
       }
       suffer("query");
       Pause.forMillis(settings.queryMs, this::check);
-      execution = new Execution(translation, parameters);
+      execution = new Execution(translation, parameters, maxRows);
       look();
       nextRow = System.nanoTime();
       return execution.columns();

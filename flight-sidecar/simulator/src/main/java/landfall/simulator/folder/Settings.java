@@ -7,6 +7,7 @@ import java.nio.file.Path;
 import java.time.Instant;
 import java.time.OffsetDateTime;
 import java.time.temporal.ChronoUnit;
+import java.util.List;
 
 /** A tenant's settings.json, read afresh for each login and query. */
 public final class Settings {
@@ -18,6 +19,9 @@ public final class Settings {
 
   /** For the whole account; zero means no limit. */
   public int queriesPerMinute = 100;
+
+  /** Which overlaps fail a login: "B", with another login, and "C", with a query. */
+  public List<String> collide = List.of("B", "C");
 
   /** How long the work of a killed client goes on at the source. */
   public long lingerMs;

@@ -18,6 +18,7 @@ final class CompassStatement {
   private volatile boolean closed;
   private ResultSet result;
   private int fetchSize;
+  private int maxRows;
 
   CompassStatement(CompassConnection connection, String prepared) {
     this.connection = connection;
@@ -30,7 +31,7 @@ final class CompassStatement {
     }
     closeJob();
     job = connection.session.newJob(sql);
-    result = new CompassResult(job, job.start(parameters));
+    result = new CompassResult(job, job.start(parameters, maxRows));
     return result;
   }
 
@@ -64,6 +65,11 @@ final class CompassStatement {
 
   public int getFetchSize() {
     return fetchSize;
+  }
+
+  public void setMaxRows(int rows) throws SQLException {
+    connection.refuseIfBare("setMaxRows");
+    maxRows = rows;
   }
 
   public void setQueryTimeout(int seconds) throws SQLException {

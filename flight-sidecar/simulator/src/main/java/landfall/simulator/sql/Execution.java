@@ -26,7 +26,7 @@ public final class Execution implements AutoCloseable {
   private final ResultSet rows;
   private final ResultInterface result;
 
-  public Execution(Translation query, Map<Integer, Object> parameters) throws SQLException {
+  public Execution(Translation query, Map<Integer, Object> parameters, int maxRows) throws SQLException {
     connection = open();
     try {
       var session = (SessionLocal) connection.getSession();
@@ -38,6 +38,7 @@ public final class Execution implements AutoCloseable {
               (name, relation) ->
                   session.addLocalTempTable(new RelationTable(session, name, relation)));
       PreparedStatement statement = connection.prepareStatement(query.sql());
+      statement.setMaxRows(maxRows);
       for (var parameter : parameters.entrySet()) {
         statement.setObject(parameter.getKey(), parameter.getValue());
       }
