@@ -37,7 +37,9 @@ public final class Account {
         suffer(fault, id, id, () -> {});
       }
       Pause.forMillis(settings.loginMs, () -> {});
-      if (collided(id, settings.collide) || poisoned || settings.secret != null && !settings.secret.equals(secret)) {
+      if (collided(id, settings.collide)
+          || poisoned
+          || settings.secret != null && !settings.secret.equals(secret)) {
         throw CompassErrors.invalidIonapi();
       }
     } catch (SQLException e) {
@@ -81,7 +83,10 @@ public final class Account {
   }
 
   private boolean collided(String login, List<String> findings) {
-    Optional<Event> overlap = activity.overlaps(login).stream().filter(other -> findings.contains(other.findingOfOverlap())).findFirst();
+    Optional<Event> overlap =
+        activity.overlaps(login).stream()
+            .filter(other -> findings.contains(other.findingOfOverlap()))
+            .findFirst();
     overlap.ifPresent(
         other -> {
           var collision = Event.of("collision", login, login);

@@ -26,7 +26,8 @@ public final class Execution implements AutoCloseable {
   private final ResultSet rows;
   private final ResultInterface result;
 
-  public Execution(Translation query, Map<Integer, Object> parameters, int maxRows) throws SQLException {
+  public Execution(Translation query, Map<Integer, Object> parameters, int maxRows)
+      throws SQLException {
     connection = open();
     try {
       var session = (SessionLocal) connection.getSession();
