@@ -49,6 +49,8 @@ public final class Secrets {
     IN_URL.stream()
         .flatMap(pattern -> pattern.matcher(url).results())
         .map(match -> match.group(1))
+        // Switches such as allowPublicKeyRetrieval have telling names too.
+        .filter(value -> !value.matches("(?i)true|false"))
         .forEach(Secrets::addEncoded);
   }
 

@@ -41,6 +41,9 @@ final class Session {
   <T> T perform(Work<T> work, Call call) {
     return withinDriver(
         () -> {
+          if (call.isOutside()) {
+            source.resetAfterWork();
+          }
           T result;
           try {
             result = work.run(source);

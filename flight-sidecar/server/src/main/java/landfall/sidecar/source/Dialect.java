@@ -82,6 +82,9 @@ public class Dialect {
     return !Optionally.get(connection::getAutoCommit).orElse(true);
   }
 
+  /** Undoes what a query can leave behind that a rollback does not. */
+  void reset(Connection connection) throws SQLException {}
+
   /** The character that quotes a name. */
   String quoteMark(Connection connection) {
     return Optionally.get(() -> connection.getMetaData().getIdentifierQuoteString())

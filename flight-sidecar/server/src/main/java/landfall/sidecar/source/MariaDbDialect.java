@@ -60,6 +60,14 @@ final class MariaDbDialect extends Dialect {
   }
 
   @Override
+  void reset(Connection connection) throws SQLException {
+    try (Statement statement = connection.createStatement()) {
+      statement.execute("DO RELEASE_ALL_LOCKS(), LAST_INSERT_ID(0)");
+    }
+    prepare(connection);
+  }
+
+  @Override
   String quoteMark(Connection connection) {
     return "`";
   }

@@ -29,6 +29,11 @@ public record Names(String quoteMark, List<String> columns) {
         : table.getSchema() + "." + table.getName();
   }
 
+  /** Whether the text looks like SQL, and so would not be quoted as a name. */
+  public static boolean isExpression(String text) {
+    return EXPRESSION.matcher(text).find();
+  }
+
   String quote(String name) {
     return quoteMark + name.replace(quoteMark, quoteMark + quoteMark) + quoteMark;
   }
@@ -61,7 +66,7 @@ public record Names(String quoteMark, List<String> columns) {
   String columnOrExpression(String text) {
     boolean known = columns != null && !matching(text).isEmpty();
     // Where the columns are known, the source can judge anything else, such as `rowid`.
-    if (known || (columns == null && !EXPRESSION.matcher(text).find())) {
+    if (known || (columns == null && !isExpression(text))) {
       return quote(spelling(text));
     }
     String expression = text.strip();

@@ -23,22 +23,26 @@ final class PostgresDialect extends Dialect {
   /** What the server says of a snapshot whose transaction is over, by version and timing. */
   private static final Set<String> SNAPSHOT_GONE = Set.of("22023", "42704", "55000");
 
-  /** A partitioned table stands for its partitions, which hold all of its rows. */
+  /**
+   * A partitioned table stands for its partitions. The size functions are avoided because they lock
+   * each table, so one table under maintenance would hold up the whole list.
+   */
   private static final String CATALOG =
       """
+      WITH RECURSIVE parts(whole, part) AS (
+        SELECT oid, oid FROM pg_class
+        WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT relispartition
+        UNION
+        SELECT whole, inhrelid FROM parts JOIN pg_inherits ON inhparent = part)
       SELECT CASE WHEN n.nspname = current_schema() THEN '' ELSE n.nspname END, c.relname,
-             c.relkind = 'v', size.row_count::int8, size.byte_count::int8
-      FROM pg_class c
+             c.relkind = 'v', sum(greatest(p.reltuples, 0)::float8)::int8,
+             sum(greatest(p.relpages, 0)) * current_setting('block_size')::int8
+      FROM parts
+      JOIN pg_class c ON c.oid = whole
       JOIN pg_namespace n ON n.oid = c.relnamespace
-      CROSS JOIN LATERAL (
-        SELECT sum(greatest(part.reltuples, 0)::float8) AS row_count,
-               sum(pg_relation_size(part.oid)) AS byte_count
-        FROM pg_class part
-        WHERE part.relkind <> 'p' AND part.oid = ANY (
-          CASE WHEN c.relkind = 'p' THEN ARRAY(SELECT relid::oid FROM pg_partition_tree(c.oid))
-               ELSE ARRAY[c.oid] END)) size
-      WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT c.relispartition
-        AND n.nspname <> 'information_schema' AND n.nspname !~ '^pg_'
+      LEFT JOIN pg_class p ON p.oid = part AND p.relkind <> 'p'
+      WHERE n.nspname <> 'information_schema' AND n.nspname !~ '^pg_'
+      GROUP BY n.nspname, c.relname, c.relkind
       ORDER BY 1, 2""";
 
   /** Before version 14, a range of pages is found by reading them all. */
@@ -66,12 +70,18 @@ final class PostgresDialect extends Dialect {
   @Override
   public Map<String, String> connectionProperties() {
     return Map.of(
-        "ApplicationName", "landfall",
-        "prepareThreshold", "-1",
-        "binaryTransfer", "false",
+        "ApplicationName",
+        "landfall",
+        "prepareThreshold",
+        "-1",
+        "binaryTransfer",
+        "false",
         "binaryTransferEnable",
-            "INT2,INT4,INT8,FLOAT4,FLOAT8,NUMERIC,DATE,TIMESTAMP,TIMESTAMPTZ,BYTEA",
-        "tcpKeepAlive", "true");
+        "INT2,INT4,INT8,FLOAT4,FLOAT8,NUMERIC,DATE,TIMESTAMP,TIMESTAMPTZ,BYTEA",
+        "binaryTransferDisable",
+        "POINT,BOX",
+        "tcpKeepAlive",
+        "true");
   }
 
   /** The driver streams only inside a transaction, which is idle while the client reads. */
@@ -84,6 +94,14 @@ final class PostgresDialect extends Dialect {
     connection.setReadOnly(true);
     connection.setAutoCommit(false);
     return true;
+  }
+
+  @Override
+  void reset(Connection connection) throws SQLException {
+    try (Statement statement = connection.createStatement()) {
+      statement.execute("SELECT pg_advisory_unlock_all()");
+    }
+    connection.rollback();
   }
 
   /** {@code Statement.cancel} reaches the first fetch only. */

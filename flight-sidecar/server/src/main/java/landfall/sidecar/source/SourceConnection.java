@@ -25,6 +25,7 @@ public final class SourceConnection {
   private final boolean answersPings;
   private volatile Statement statement;
   private boolean keepsTransaction;
+  private boolean resets;
 
   /**
    * Sets up a new connection, which can reach the source. A fetch size of zero follows the rows.
@@ -101,6 +102,11 @@ public final class SourceConnection {
     keepsTransaction = true;
   }
 
+  /** Has the end of this work undo more than a rollback does, at the cost of a round trip. */
+  public void resetAfterWork() {
+    resets = true;
+  }
+
   /** Closes the statement and ends the transaction. Returns whether that was left open instead. */
   public boolean endWork() throws SQLException {
     closeStatement();
@@ -108,6 +114,10 @@ public final class SourceConnection {
     keepsTransaction = false;
     if (transactional && !kept) {
       jdbc.rollback();
+    }
+    if (resets && !kept) {
+      resets = false;
+      dialect.reset(jdbc);
     }
     return kept;
   }
