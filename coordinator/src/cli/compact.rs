@@ -18,10 +18,9 @@ const TABLES_AT_ONCE: usize = 2;
 pub struct Compact {
     #[command(flatten)]
     tables: LandedTables,
-    /// Merge files smaller than half of this, up to about this size
-    #[arg(long, env = "LANDFALL_TARGET_SIZE", value_name = "SIZE", default_value = "128MiB",
-        value_parser = target_size)]
-    target_size: ByteSize,
+    /// Merge files smaller than half of this, up to about this size [default: 128MiB]
+    #[arg(long, env = "LANDFALL_TARGET_SIZE", value_name = "SIZE", value_parser = target_size)]
+    target_size: Option<ByteSize>,
     /// Say what would be merged, and write nothing
     #[arg(long)]
     dry_run: bool,
@@ -33,8 +32,11 @@ impl Compact {
     pub async fn execute(self, config: Config) -> Outcome {
         let lake = &self.destination.destination(&config)?.lake;
         let tables = self.tables.choose(lake).await?;
+        let defaults = CompactOptions::default();
         let options = CompactOptions {
-            target_bytes: self.target_size.as_u64(),
+            target_bytes: self
+                .target_size
+                .map_or(defaults.target_bytes, |size| size.0),
             dry_run: self.dry_run,
         };
         let verb = if self.dry_run { "would go" } else { "went" };

@@ -20,14 +20,12 @@ const TABLES_AT_ONCE: usize = 4;
 pub struct Prune {
     #[command(flatten)]
     tables: LandedTables,
-    /// How long a superseded file stays, for those who are still reading it
-    #[arg(long, env = "LANDFALL_RETENTION", value_name = "TIME", default_value = "7d",
-        value_parser = duration)]
-    retention: Duration,
-    /// How long a run must have left its report unchanged to count as killed
-    #[arg(long, env = "LANDFALL_DEAD_AFTER", value_name = "TIME", default_value = "10m",
-        value_parser = duration)]
-    dead_after: Duration,
+    /// How long a superseded file stays, for those who are still reading it [default: 7d]
+    #[arg(long, env = "LANDFALL_RETENTION", value_name = "TIME", value_parser = duration)]
+    retention: Option<Duration>,
+    /// How long a run must have left its report unchanged to count as killed [default: 10m]
+    #[arg(long, env = "LANDFALL_DEAD_AFTER", value_name = "TIME", value_parser = duration)]
+    dead_after: Option<Duration>,
     /// List what would be deleted, and delete nothing
     #[arg(long)]
     dry_run: bool,
@@ -40,9 +38,10 @@ impl Prune {
         let lake = &self.lake.lake(&config)?;
         let tables = lake.prunable_tables().await?;
         self.tables.require_matches(lake, &tables)?;
+        let defaults = PruneOptions::default();
         let options = PruneOptions {
-            retention: self.retention,
-            silence: self.dead_after,
+            retention: self.retention.unwrap_or(defaults.retention),
+            silence: self.dead_after.unwrap_or(defaults.silence),
             dry_run: self.dry_run,
         };
         let verb = if self.dry_run {

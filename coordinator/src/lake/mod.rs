@@ -17,6 +17,7 @@ mod upkeep;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use chrono::{DateTime, Utc};
 use futures::{StreamExt, TryStreamExt, stream};
 use object_store::ObjectStore;
 
@@ -107,6 +108,13 @@ impl Lake {
         Ok(newest_first
             .map(|file| log.folder.locate(&file.path))
             .collect())
+    }
+
+    /// When a load last committed the table. An increment that changes neither a row nor the
+    /// watermark commits nothing.
+    pub async fn landed_at(&self, table: &TableName) -> Result<Option<DateTime<Utc>>> {
+        let commit = self.log(table).current_of(table).await?;
+        Ok(commit.map(|commit| commit.loaded_at))
     }
 
     async fn table_folders(&self) -> Result<Vec<String>> {

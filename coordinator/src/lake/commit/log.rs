@@ -48,18 +48,18 @@ impl Commit {
         shape: Shape,
     ) -> Self {
         let number = base.map_or(1, |base| base.number + 1);
+        let compacted = base.filter(|_| operation == Operation::Compact);
+        let now = Utc::now();
         Self {
             format_version: FORMAT_VERSION,
             number,
             id: unique_id(),
             table: table.clone(),
             run_id: run_id.to_owned(),
-            committed_at: Utc::now(),
+            committed_at: now,
             operation,
-            last_load: match base {
-                Some(base) if operation == Operation::Compact => base.last_load,
-                _ => number,
-            },
+            last_load: compacted.map_or(number, |base| base.last_load),
+            loaded_at: compacted.map_or(now, |base| base.loaded_at),
             increment: base.and_then(|base| base.increment.clone()),
             watermark: base.and_then(|base| base.watermark),
             shape,

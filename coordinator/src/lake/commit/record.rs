@@ -22,8 +22,9 @@ pub struct Commit {
     pub run_id: String,
     pub committed_at: DateTime<Utc>,
     pub operation: Operation,
-    /// The number of the latest commit that was not a compaction.
+    /// The number and time of the latest commit that was not a compaction.
     pub last_load: u64,
+    pub loaded_at: DateTime<Utc>,
     /// `None` for a table that is landed whole.
     pub increment: Option<Definition>,
     /// In the cursor's own unit: a number, days, or microseconds since 1970.

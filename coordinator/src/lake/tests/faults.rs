@@ -56,10 +56,7 @@ async fn a_compaction_keeps_an_increment_that_overtakes_it_and_yields_to_a_rewri
         let spy = Arc::new(Spy::default());
         let gate = Arc::new(tokio::sync::Barrier::new(2));
         *spy.faults.lock().unwrap() = vec![Fault::Hold(gate.clone())];
-        let options = CompactOptions {
-            target_bytes: 1 << 20,
-            dry_run: false,
-        };
+        let options = CompactOptions::default();
         let (held, table) = (spy.watch(&t.lake), table());
         let (compacted, _) = tokio::join!(held.compact(&table, options), async {
             gate.wait().await;

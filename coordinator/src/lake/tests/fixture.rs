@@ -133,10 +133,7 @@ impl Fixture {
     }
 
     pub async fn compact(&self) -> Compacted {
-        let options = CompactOptions {
-            target_bytes: 1 << 20,
-            dry_run: false,
-        };
+        let options = CompactOptions::default();
         self.lake.compact(&table(), options).await.unwrap()
     }
 

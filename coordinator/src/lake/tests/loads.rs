@@ -134,6 +134,7 @@ async fn a_commit_of_format_1_opens() {
     fs::create_dir_all(t.path("_commits")).unwrap();
     let json = r#"{"format_version":1,"number":7,"id":"0f","table":{"schema":"","name":"t"},
         "run_id":"1","committed_at":"2026-01-31T12:00:00Z","operation":"increment","last_load":7,
+        "loaded_at":"2026-01-31T12:00:00Z",
         "increment":{"cursor":"changed","filter":null,"include":[],"exclude":[],"records":"current"},
         "watermark":1500,"columns":[{"name":"a","type":"text"},{"name":"_cursor","type":"int64"}],
         "layouts":[{"read_as":{"a":"decimal(9,2)"}},{"absent":["a"]}],"rows":3,"bytes":30,

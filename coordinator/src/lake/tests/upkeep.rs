@@ -108,6 +108,7 @@ async fn compaction_merges_only_small_files_and_a_dry_run_none() {
     for row in ["a,1", "b,2", "c,3", "d,4", "e,5"] {
         t.land(COLUMNS, row).await;
     }
+    let landed_at = t.lake.landed_at(&table()).await.unwrap().unwrap();
     let size = fs::metadata(&t.files().await[0]).unwrap().len();
     for (target_bytes, dry_run, planned, left) in [
         (size, false, 5, 5),
@@ -125,6 +126,7 @@ async fn compaction_merges_only_small_files_and_a_dry_run_none() {
         );
     }
     assert_eq!(t.rows("id").await, "a b c d e");
+    assert_eq!(t.lake.landed_at(&table()).await.unwrap(), Some(landed_at));
 }
 
 #[tokio::test]

@@ -18,6 +18,15 @@ pub struct CompactOptions {
     pub dry_run: bool,
 }
 
+impl Default for CompactOptions {
+    fn default() -> Self {
+        Self {
+            target_bytes: 128 << 20,
+            dry_run: false,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Compacted {
     pub files_before: usize,

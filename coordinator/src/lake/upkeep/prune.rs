@@ -23,6 +23,16 @@ pub struct PruneOptions {
     pub dry_run: bool,
 }
 
+impl Default for PruneOptions {
+    fn default() -> Self {
+        Self {
+            retention: Duration::from_secs(7 * 24 * 3600),
+            silence: Duration::from_secs(10 * 60),
+            dry_run: false,
+        }
+    }
+}
+
 /// What was removed from one folder.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Pruned {
