@@ -1,11 +1,17 @@
 """The built sidecar, as a child process."""
 
+import os
 import shutil
+import signal
 import tempfile
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Protocol
 
-from harness.process import DIST, Process
+from harness.archive import class_archive
+from harness.coordinator import Landfall
+from harness.process import DIST, ROOT, Process
+from harness.tenant import Tenant
 
 # One compiler tier halves the CPU that a short life costs. The zone has daylight saving, so that
 # a value that leans on it shows.
@@ -35,6 +41,10 @@ class Sidecar(Process):
         wait: bool = True,
     ) -> None:
         listen = [] if "--listen" in flags else ["--listen", f"127.0.0.1:{port}"]
+        if "ArchiveClassesAtExit" not in java_opts:
+            # JAVA_OPTS is split at spaces, which the checkout's path may have.
+            archive = os.path.relpath(class_archive(_record_classes), ROOT)
+            java_opts = f"-XX:SharedArchiveFile={archive} {java_opts}"
         # A killed sidecar cannot remove what it has staged.
         self.temp = tempfile.mkdtemp(prefix="sidecar-")
         super().__init__(
@@ -44,6 +54,7 @@ class Sidecar(Process):
                 **(source.sidecar_env if source else {}),
                 **(env or {}),
             },
+            cwd=ROOT,
         )
         if wait:
             try:
@@ -67,3 +78,14 @@ class Sidecar(Process):
     def kill(self) -> None:
         super().kill()
         shutil.rmtree(self.temp, ignore_errors=True)
+
+
+def _record_classes(archive: Path, scratch: Path) -> None:
+    tenant = Tenant(scratch / "tenant")
+    tenant.spoil(tenant.seed("both_paths", columns=100), row=50)
+    recording = f"-XX:ArchiveClassesAtExit={os.path.relpath(archive, ROOT)}"
+    with Sidecar(tenant, java_opts=recording) as sidecar, Landfall(scratch) as landfall:
+        if (DIST / "landfall").exists():
+            landfall.run(sidecar, "--sessions", 1)
+        sidecar.signal(signal.SIGTERM)
+        sidecar.wait()
