@@ -8,12 +8,13 @@ use clap::builder::BoolishValueParser;
 
 use super::dry_run::show_plan;
 use super::exit::{Exit, Outcome, Usage};
-use super::flags::{SourceFlags, WriteFlags, period};
+use super::flags::{SourceFlags, Turns, WriteFlags, period};
 use super::output::say;
 use super::signals::stop_on_signal;
 use crate::config::{Config, Pattern, Period, Sessions, Word};
 use crate::report::{Recorder, show_progress};
 use crate::run::{Job, Limits, Selection};
+use crate::sidecar::Turn;
 use crate::table::PathChoice;
 
 /// Land tables as Parquet, each with its own commit
@@ -37,20 +38,18 @@ pub struct Run {
 
 impl Run {
     pub async fn execute(self, config: Config) -> Outcome {
+        if let Some(path) = self.report.as_deref().filter(|_| !self.dry_run) {
+            check_report_file(path).usage()?;
+        }
         let job = Job {
             full_refresh: self.full_refresh,
             retry_failed: self.retry_failed,
             report_file: self.report,
-            ..self.job.job(&config)?
+            ..self.job.job(&config, Turns::Whole)?.0
         };
         if self.dry_run {
             return show_plan(&job).await;
         }
-        job.report_file
-            .as_deref()
-            .map(check_report_file)
-            .transpose()
-            .usage()?;
         let stop = stop_on_signal()?;
         let recorder = Recorder::start(job.lake.location());
         let report = tokio::select! {
@@ -116,13 +115,16 @@ struct TuningFlags {
 }
 
 impl JobFlags {
-    pub fn job(&self, config: &Config) -> Result<Job, Exit> {
+    /// Also gives the account's turn, if the sidecar is a private one.
+    pub fn job(&self, config: &Config, turns: Turns) -> Result<(Job, Option<Turn>), Exit> {
         let tuning = &self.tuning;
         let destination = self.write.destination(config)?;
         let sessions = self.sessions.or(config.sessions).map(|count| count.0);
-        Ok(Job {
-            account: self.source.account(config)?,
-            sessions: destination.memory.sessions(sessions),
+        let sessions = destination.memory.sessions(sessions);
+        let (account, turn) = self.source.reach(config, Some(sessions), turns)?;
+        let job = Job {
+            account,
+            sessions,
             lake: destination.lake,
             delta: destination.delta,
             selection: Selection {
@@ -146,7 +148,8 @@ impl JobFlags {
             retry_failed: false,
             full_refresh: false,
             report_file: None,
-        })
+        };
+        Ok((job, turn))
     }
 
     pub fn progress_interval(&self, config: &Config) -> Duration {

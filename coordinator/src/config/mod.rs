@@ -1,5 +1,6 @@
 //! `landfall.toml`: reading it, and what it says of each table.
 
+mod service;
 mod suggest;
 mod tables;
 #[cfg(test)]
@@ -13,6 +14,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use bytesize::ByteSize;
 use serde::Deserialize;
 
+pub use self::service::{Listen, Schedule, Zone};
 pub use self::suggest::closest;
 pub use self::tables::{Pattern, TableRules};
 pub use self::values::{Period, Sessions, Word};
@@ -37,6 +39,13 @@ pub struct Config {
     pub silence_limit: Option<Period>,
     pub drain_timeout: Option<Period>,
 
+    pub jdbc_url: Option<String>,
+    pub ionapi: Option<PathBuf>,
+    pub driver_dir: Option<PathBuf>,
+    pub driver_class: Option<String>,
+    pub sidecar_program: Option<PathBuf>,
+    pub turn_dir: Option<PathBuf>,
+
     pub to: Option<String>,
     pub delta: Option<bool>,
     pub compression: Option<Compression>,
@@ -52,6 +61,14 @@ pub struct Config {
     pub split_rows: Option<u64>,
     pub split_ways: Option<Sessions>,
     pub progress_interval: Option<Period>,
+
+    pub schedule: Option<Schedule>,
+    pub time_zone: Option<Zone>,
+    pub run_at_start: Option<bool>,
+    pub http_listen: Option<Listen>,
+    pub upkeep: Option<bool>,
+    pub compact_after: Option<usize>,
+    pub retention: Option<Period>,
 
     #[serde(default)]
     pub tables: TableRules,
@@ -88,10 +105,15 @@ impl Config {
 
     /// Paths in the file start from its folder, so that it means the same from anywhere.
     fn relative_to(mut self, folder: &Path) -> Self {
-        for path in [&mut self.token_file, &mut self.tls_ca]
-            .into_iter()
-            .flatten()
-        {
+        let paths = [
+            &mut self.token_file,
+            &mut self.tls_ca,
+            &mut self.ionapi,
+            &mut self.driver_dir,
+            &mut self.sidecar_program,
+            &mut self.turn_dir,
+        ];
+        for path in paths.into_iter().flatten() {
             *path = folder.join(&path);
         }
         if let Some(to) = self

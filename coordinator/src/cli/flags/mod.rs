@@ -1,5 +1,7 @@
 //! Flags that several commands take. A flag beats its variable, and that beats the config file.
 
+mod private;
+
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -7,13 +9,15 @@ use anyhow::{Context, anyhow};
 use bytesize::ByteSize;
 use clap::{Args, builder::BoolishValueParser};
 
+use self::private::PrivateFlags;
+pub use self::private::Turns;
 use super::exit::{Exit, Usage};
 use super::memory::MemoryBudget;
 use crate::admission::Account;
 use crate::config::{Config, Period};
 use crate::encode::{Compression, EncodeOptions, Encoder};
 use crate::lake::{Lake, LakeOptions};
-use crate::sidecar::{Address, Credentials};
+use crate::sidecar::{Address, Credentials, Turn};
 
 #[derive(Args)]
 #[command(next_help_heading = "Source")]
@@ -26,13 +30,13 @@ pub struct SourceFlags {
         value_name = "grpc://HOST:PORT",
         value_delimiter = ','
     )]
-    sidecar: Vec<Address>,
+    pub(super) sidecar: Vec<Address>,
     /// A file that holds the sidecars' token
     #[arg(long, env = "LANDFALL_TOKEN_FILE", value_name = "FILE")]
-    token_file: Option<PathBuf>,
+    pub(super) token_file: Option<PathBuf>,
     /// PEM certificates to trust for grpc+tls:// sidecars [default: the system's]
     #[arg(long, env = "LANDFALL_TLS_CA", value_name = "FILE")]
-    tls_ca: Option<PathBuf>,
+    pub(super) tls_ca: Option<PathBuf>,
     /// How long to wait at the start for a sidecar that is down or not ready [default: 15s]
     #[arg(long, env = "LANDFALL_SIDECAR_WAIT", value_name = "TIME")]
     sidecar_wait: Option<Period>,
@@ -48,23 +52,57 @@ pub struct SourceFlags {
     /// How long a login waits for streams to finish [default: 2m]
     #[arg(long, env = "LANDFALL_DRAIN_TIMEOUT", value_name = "TIME")]
     drain_timeout: Option<Period>,
+    #[command(flatten)]
+    pub(super) private: PrivateFlags,
 }
 
 impl SourceFlags {
+    /// If the source is named in place of a sidecar, this waits for the account's turn and starts a
+    /// private sidecar. Both last as long as the command.
     pub fn account(&self, config: &Config) -> Result<Account, Exit> {
-        let listed = [&self.sidecar, &config.sidecars];
-        let sidecars = listed.into_iter().find(|list| !list.is_empty()).cloned();
-        let token_file = self.token_file.as_deref().or(config.token_file.as_deref());
-        let tls_ca = self.tls_ca.as_deref().or(config.tls_ca.as_deref());
-        Ok(Account {
-            sidecars: sidecars.unwrap_or_else(|| vec![Address::default()]),
-            credentials: Credentials::read(token_file, tls_ca).usage()?,
+        Ok(self.reach(config, None, Turns::Whole)?.0)
+    }
+
+    /// Also gives the turn, if the sidecar is a private one.
+    pub fn reach(
+        &self,
+        config: &Config,
+        sessions: Option<u32>,
+        turns: Turns,
+    ) -> Result<(Account, Option<Turn>), Exit> {
+        let turn_wait = period(self.turn_wait, config.turn_wait, 2 * 3600);
+        let private = self
+            .private
+            .sidecar(config, !self.sidecar.is_empty(), sessions);
+        let (sidecars, credentials, turn) = match private? {
+            Some(private) => {
+                let turn = private.turn.clone();
+                let (address, credentials) = private::start(private, turns, turn_wait)?;
+                (vec![address], credentials, Some(turn))
+            }
+            None => {
+                let listed = [&self.sidecar, &config.sidecars];
+                let sidecars = listed.into_iter().find(|list| !list.is_empty()).cloned();
+                let token_file = self.token_file.as_deref().or(config.token_file.as_deref());
+                let tls_ca = self.tls_ca.as_deref().or(config.tls_ca.as_deref());
+                let credentials = Credentials::read(token_file, tls_ca).usage()?;
+                (
+                    sidecars.unwrap_or_else(|| vec![Address::default()]),
+                    credentials,
+                    None,
+                )
+            }
+        };
+        let account = Account {
+            sidecars,
+            credentials,
             sidecar_wait: period(self.sidecar_wait, config.sidecar_wait, 15),
             reattach_wait: period(self.reattach_wait, config.reattach_wait, 2 * 60),
-            turn_wait: period(self.turn_wait, config.turn_wait, 2 * 3600),
+            turn_wait,
             silence_limit: period(self.silence_limit, config.silence_limit, 15),
             drain_timeout: period(self.drain_timeout, config.drain_timeout, 2 * 60),
-        })
+        };
+        Ok((account, turn))
     }
 }
 
@@ -78,7 +116,7 @@ pub struct LakeFlags {
         value_name = "DIR_OR_URL",
         hide_env_values = true
     )]
-    to: Option<String>,
+    pub(super) to: Option<String>,
 }
 
 impl LakeFlags {

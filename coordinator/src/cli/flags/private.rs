@@ -1,0 +1,157 @@
+//! The flags that name the source itself, in place of a sidecar.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use clap::Args;
+use tokio::runtime::Handle;
+use tokio::task::block_in_place;
+
+use crate::cli::exit::{Exit, Usage};
+use crate::config::Config;
+use crate::sidecar::{Address, Credentials, DirectSource, PrivateSidecar, Turn};
+
+/// Not `TMPDIR`, which can differ between a shell and a scheduler.
+const DEFAULT_TURN_DIR: &str = "/tmp";
+
+#[derive(Args)]
+#[command(next_help_heading = "Private sidecar (in place of --sidecar)")]
+pub struct PrivateFlags {
+    /// The source's JDBC URL; if it holds a password, use the variable
+    #[arg(
+        long,
+        env = "LANDFALL_JDBC_URL",
+        value_name = "URL",
+        hide_env_values = true
+    )]
+    pub jdbc_url: Option<String>,
+    /// Infor's credential file; it needs no --jdbc-url
+    #[arg(long, env = "LANDFALL_IONAPI", value_name = "FILE")]
+    pub ionapi: Option<PathBuf>,
+    /// The folder with the JDBC driver's jars
+    #[arg(long, env = "LANDFALL_DRIVER_DIR", value_name = "DIR")]
+    pub driver_dir: Option<PathBuf>,
+    /// The driver's class, if it is not found by itself
+    #[arg(long, env = "LANDFALL_DRIVER_CLASS", value_name = "NAME")]
+    pub driver_class: Option<String>,
+    /// The landfall-sidecar to start [default: the one beside this program, or on the PATH]
+    #[arg(long, env = "LANDFALL_SIDECAR_PROGRAM", value_name = "FILE")]
+    pub sidecar_program: Option<PathBuf>,
+    /// Where commands on one account keep the lock by which they take turns [default: /tmp]
+    #[arg(long, env = "LANDFALL_TURN_DIR", value_name = "DIR")]
+    pub turn_dir: Option<PathBuf>,
+}
+
+/// For how long a command with a private sidecar has the account's turn.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Turns {
+    /// From before the sidecar starts until the command ends.
+    Whole,
+    /// The command takes it for each run.
+    EachRun,
+}
+
+/// Where a setting came from, weakest first.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Origin {
+    Unset,
+    File,
+    Variable,
+    Flag,
+}
+
+impl PrivateFlags {
+    /// `None` if the command is to use sidecars that are already running.
+    pub fn sidecar(
+        &self,
+        config: &Config,
+        sidecar_is_given: bool,
+        max_sessions: Option<u32>,
+    ) -> Result<Option<PrivateSidecar>, Exit> {
+        if !self.is_wanted(config, sidecar_is_given).usage()? {
+            return Ok(None);
+        }
+        let driver_dir = either(&self.driver_dir, &config.driver_dir).context(
+            "a private sidecar needs the folder with the JDBC driver's jar; give --driver-dir, or \
+             set `driver_dir` in the config",
+        );
+        let source = DirectSource {
+            jdbc_url: either(&self.jdbc_url, &config.jdbc_url),
+            ionapi: either(&self.ionapi, &config.ionapi),
+            driver_dir: driver_dir.usage()?,
+            driver_class: either(&self.driver_class, &config.driver_class),
+        };
+        let turn_dir = either(&self.turn_dir, &config.turn_dir);
+        let turn_dir = turn_dir.as_deref().unwrap_or(Path::new(DEFAULT_TURN_DIR));
+        Ok(Some(PrivateSidecar {
+            turn: Turn::open(turn_dir, &source.account())?,
+            source,
+            program: either(&self.sidecar_program, &config.sidecar_program),
+            max_sessions,
+        }))
+    }
+
+    fn is_wanted(&self, config: &Config, sidecar_is_given: bool) -> Result<bool> {
+        let shared = origin(
+            &["--sidecar"],
+            sidecar_is_given,
+            !config.sidecars.is_empty(),
+        );
+        let private = origin(
+            &["--jdbc-url", "--ionapi", "--driver-dir"],
+            self.jdbc_url.is_some() || self.ionapi.is_some() || self.driver_dir.is_some(),
+            config.jdbc_url.is_some() || config.ionapi.is_some() || config.driver_dir.is_some(),
+        );
+        match (shared, private) {
+            (Origin::Flag, Origin::Flag) => Err(anyhow!(
+                "--sidecar names a running sidecar, while --jdbc-url, --ionapi and --driver-dir \
+                 start a private one; give one or the other"
+            )),
+            (Origin::File, Origin::File) => Err(anyhow!(
+                "the config's `sidecars` names running sidecars, while its `jdbc_url`, `ionapi` \
+                 and `driver_dir` start a private one; keep one or the other"
+            )),
+            // With variables for both, the source's are there for the running sidecar.
+            _ => Ok(private > shared),
+        }
+    }
+}
+
+/// Blocks, as nothing else of a command can begin before its sidecar is there.
+pub fn start(
+    private: PrivateSidecar,
+    turns: Turns,
+    turn_wait: Duration,
+) -> Result<(Address, Credentials)> {
+    let starting = async {
+        if turns == Turns::Whole {
+            let since = chrono::Utc::now().format("%F %T UTC");
+            let purpose = format!("the landfall command of {since}");
+            private.turn.take(&purpose, turn_wait).await?;
+        }
+        private.start().await
+    };
+    block_in_place(|| Handle::current().block_on(starting))
+}
+
+/// clap's derived structs do not tell a flag from its variable.
+fn origin(flags: &[&str], is_given: bool, is_in_file: bool) -> Origin {
+    let is_typed = env::args_os().any(|word| {
+        let word = word.to_string_lossy();
+        word.split('=')
+            .next()
+            .is_some_and(|name| flags.contains(&name))
+    });
+    match (is_given, is_in_file) {
+        (true, _) if is_typed => Origin::Flag,
+        (true, _) => Origin::Variable,
+        (false, true) => Origin::File,
+        (false, false) => Origin::Unset,
+    }
+}
+
+fn either<T: Clone>(flag: &Option<T>, file: &Option<T>) -> Option<T> {
+    flag.as_ref().or(file.as_ref()).cloned()
+}

@@ -1,0 +1,80 @@
+use std::cmp::Reverse;
+use std::time::Duration;
+
+use chrono::Utc;
+use clap::{Args, value_parser};
+use humantime::format_duration;
+use serde_json::Value;
+
+use super::exit::Outcome;
+use super::flags::LakeFlags;
+use super::output::{say, say_table};
+use crate::config::Config;
+use crate::report::{History, grouped};
+use crate::serve::RunView;
+
+/// List the latest runs in the destination, newest first
+#[derive(Args)]
+pub struct Runs {
+    /// How many to list
+    #[arg(short = 'n', long, value_name = "N", default_value_t = 20,
+        value_parser = value_parser!(u16).range(1..=1000))]
+    limit: u16,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    lake: LakeFlags,
+}
+
+impl Runs {
+    pub async fn execute(self, config: Config) -> Outcome {
+        let lake = self.lake.lake(&config)?;
+        let mut reports = History::load(&lake, self.limit.into()).await?.reports;
+        reports.sort_by_key(|report| Reverse(report.started_at));
+        let now = Utc::now();
+        let views = reports.iter().map(|report| RunView::new(report, now));
+        if self.json {
+            say(format_args!(
+                "{:#}",
+                Value::from_iter(views.map(|view| view.brief()))
+            ));
+        } else if reports.is_empty() {
+            say(format_args!("{} holds no runs", lake.location()));
+        } else {
+            let header = [
+                "RUN",
+                "STATUS",
+                "TOOK",
+                "LANDED",
+                "FAILED",
+                "ROWS",
+                "FALLBACKS",
+                "LOGIN RETRIES",
+                "SKIPPED TICKS",
+            ];
+            say_table(&header, views.map(line));
+        }
+        Ok(())
+    }
+}
+
+fn line(view: RunView) -> Vec<String> {
+    let (report, totals) = (view.report, &view.report.totals);
+    vec![
+        report.run_id.clone(),
+        view.status().replace('_', " "),
+        span(report.elapsed_seconds()),
+        format!("{}/{}", totals.landed, totals.tables),
+        totals.failed.to_string(),
+        grouped(totals.rows),
+        totals.fallbacks.to_string(),
+        totals.login_retries.to_string(),
+        report.skipped_ticks.to_string(),
+    ]
+}
+
+/// `2m 5s`
+pub fn span(seconds: f64) -> String {
+    format_duration(Duration::from_secs(seconds.round() as u64)).to_string()
+}

@@ -1,0 +1,93 @@
+use std::net::{Ipv4Addr, SocketAddr};
+
+use anyhow::Context;
+use clap::Args;
+use clap::builder::BoolishValueParser;
+use tokio::net::TcpListener;
+
+use super::exit::{Outcome, Usage};
+use super::flags::Turns;
+use super::output::say;
+use super::run::JobFlags;
+use super::signals::stop_on_signal;
+use crate::config::{Config, Listen, Period, Schedule, Zone};
+use crate::lake::PruneOptions;
+use crate::serve::{Service, Upkeep};
+
+const DEFAULT_PORT: u16 = 47480;
+const DEFAULT_COMPACT_AFTER: usize = 24;
+
+/// Run on a schedule, with a status page, probes and metrics
+#[derive(Args)]
+pub struct Serve {
+    /// When to run, as cron has it: "5 * * * *" is five past every hour
+    #[arg(long, env = "LANDFALL_SCHEDULE", value_name = "CRON")]
+    schedule: Option<Schedule>,
+    /// The schedule's zone, such as Europe/Amsterdam [default: UTC]
+    #[arg(long, env = "LANDFALL_TIME_ZONE", value_name = "ZONE")]
+    time_zone: Option<Zone>,
+    /// Also run once at the start
+    #[arg(long, env = "LANDFALL_RUN_AT_START", value_name = "BOOL", value_parser = BoolishValueParser::new(),
+        num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    run_at_start: Option<bool>,
+    /// Where to serve the page, probes and metrics, which ask for no password [default:
+    /// 127.0.0.1:47480]
+    #[arg(long, env = "LANDFALL_HTTP_LISTEN", value_name = "HOST:PORT")]
+    http_listen: Option<Listen>,
+    /// Compact and prune between runs [default: true]
+    #[arg(long, env = "LANDFALL_UPKEEP", value_name = "BOOL", value_parser = BoolishValueParser::new(),
+        num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    upkeep: Option<bool>,
+    /// Compact an incremental table once that would leave it this many fewer files [default: 24]
+    #[arg(long, env = "LANDFALL_COMPACT_AFTER", value_name = "N")]
+    compact_after: Option<usize>,
+    /// How long a superseded file stays, for those who are still reading it [default: 7d]
+    #[arg(long, env = "LANDFALL_RETENTION", value_name = "TIME")]
+    retention: Option<Period>,
+    #[command(flatten)]
+    job: JobFlags,
+}
+
+impl Serve {
+    pub async fn execute(self, config: Config) -> Outcome {
+        let schedule = self.schedule.as_ref().or(config.schedule.as_ref()).cloned();
+        let schedule = schedule.context(
+            "no schedule; give --schedule, or set `schedule` in the config, as in \"5 * * * *\"",
+        );
+        let schedule = schedule.usage()?;
+        let (job, turn) = self.job.job(&config, Turns::EachRun)?;
+        let service = Service {
+            job,
+            turn,
+            schedule,
+            zone: self.time_zone.or(config.time_zone).unwrap_or_default(),
+            run_at_start: self.run_at_start.or(config.run_at_start).unwrap_or(false),
+            progress_interval: self.job.progress_interval(&config),
+        };
+        let stop = stop_on_signal()?;
+
+        let loopback = Listen(SocketAddr::from((Ipv4Addr::LOCALHOST, DEFAULT_PORT)));
+        let Listen(address) = self.http_listen.or(config.http_listen).unwrap_or(loopback);
+        let listener = TcpListener::bind(address).await;
+        let listener = listener
+            .with_context(|| format!("cannot listen on {address}; choose another --http-listen"))?;
+        say(format_args!(
+            "listening on http://{}",
+            listener.local_addr()?
+        ));
+        Ok(service.serve(listener, self.upkeep(&config), &stop).await?)
+    }
+
+    fn upkeep(&self, config: &Config) -> Option<Upkeep> {
+        let compact_after = self.compact_after.or(config.compact_after);
+        let retention = self.retention.or(config.retention);
+        let upkeep = Upkeep::new(
+            compact_after.unwrap_or(DEFAULT_COMPACT_AFTER),
+            retention.map_or(PruneOptions::default().retention, |period| period.0),
+        );
+        self.upkeep
+            .or(config.upkeep)
+            .unwrap_or(true)
+            .then_some(upkeep)
+    }
+}

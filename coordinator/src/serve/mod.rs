@@ -1,0 +1,163 @@
+//! Runs on a schedule, and shows how they are going.
+
+mod archive;
+mod http;
+mod metrics;
+mod state;
+mod upkeep;
+mod view;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use chrono::{DateTime, Utc};
+use tokio::net::TcpListener;
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+use tracing::{error, info, warn};
+
+use self::state::State;
+pub use self::upkeep::Upkeep;
+pub use self::view::{RunView, TableState, current_run, word};
+use crate::config::{Schedule, Zone};
+use crate::report::{Recorder, Report, RunStatus, show_progress};
+use crate::run::Job;
+use crate::sidecar::{Client, Turn};
+
+/// A sleep does not notice that the clock was set, or that the machine was suspended.
+const LONGEST_SLEEP: Duration = Duration::from_secs(10);
+
+pub struct Service {
+    pub job: Job,
+    /// With a private sidecar. It is held only during a run, so that other commands get theirs.
+    pub turn: Option<Turn>,
+    pub schedule: Schedule,
+    pub zone: Zone,
+    pub run_at_start: bool,
+    pub progress_interval: Duration,
+}
+
+impl Service {
+    /// Serves until `stop`, which also winds down a run that is under way.
+    pub async fn serve(
+        &self,
+        listener: TcpListener,
+        upkeep: Option<Upkeep>,
+        stop: &CancellationToken,
+    ) -> Result<()> {
+        let Job {
+            account,
+            lake,
+            selection,
+            ..
+        } = &self.job;
+        let addresses = account.sidecars.iter();
+        let clients = addresses.map(|address| Client::new(address, &account.credentials));
+        let clients = clients.collect::<Result<Vec<_>>>()?;
+        let state = Arc::new(State::new(
+            lake.location(),
+            self.schedule.clone(),
+            self.zone,
+        ));
+        let router = http::router(state.clone(), listener.local_addr()?.ip().is_loopback());
+        tokio::select! {
+            () = self.keep_schedule(&state, upkeep, stop) => Ok(()),
+            ended = axum::serve(listener, router) => ended.context("the HTTP server failed"),
+            () = state.archive.follow(lake, selection) => unreachable!(),
+            () = state.follow_sidecars(&clients) => unreachable!(),
+        }
+    }
+
+    async fn keep_schedule(
+        &self,
+        state: &State,
+        mut upkeep: Option<Upkeep>,
+        stop: &CancellationToken,
+    ) {
+        let mut tick = match self.run_at_start {
+            true => Some(Utc::now()),
+            false => self.tick_after(Utc::now()),
+        };
+        while !stop.is_cancelled() {
+            match tick {
+                Some(tick) => info!("the next run is at {}", tick.format("%F %T UTC")),
+                None => warn!("the schedule names no more runs"),
+            }
+            if stop.run_until_cancelled(arrival(tick)).await.is_none() {
+                return;
+            }
+            tick = self.tick_after(Utc::now());
+            let report = self.run(state, &mut tick, stop).await;
+            // A tick that falls within the upkeep is not skipped: its run starts late.
+            if let Some(upkeep) = &mut upkeep {
+                let tidying = upkeep.follow(&report, &self.job.lake, &state.counters);
+                stop.run_until_cancelled(tidying).await;
+            }
+        }
+    }
+
+    /// One run, however it ends. `tick` is moved past those that fall within it.
+    async fn run(
+        &self,
+        state: &State,
+        tick: &mut Option<DateTime<Utc>>,
+        stop: &CancellationToken,
+    ) -> Report {
+        let recorder = Recorder::start(self.job.lake.location());
+        let run_id = recorder.run_id();
+        state.begin_run(&recorder);
+        let skipping = async {
+            loop {
+                arrival(*tick).await;
+                *tick = self.tick_after(Utc::now());
+                warn!("skipped a tick of the schedule, as run {run_id} is still going");
+                recorder.skip_tick();
+                state.counters.skipped_ticks.inc();
+            }
+        };
+        let outcome = tokio::select! {
+            outcome = self.run_in_turn(&recorder, stop) => outcome,
+            () = skipping => unreachable!(),
+            () = show_progress(&recorder, self.progress_interval) => unreachable!(),
+        };
+        match outcome {
+            Ok(report) if report.totals.failed == 0 => info!("{}", report.summary().trim_end()),
+            Ok(report) => warn!("{}", report.summary().trim_end()),
+            Err(error) => error!("run {run_id} could not start: {error:#}"),
+        }
+        let report = recorder.snapshot();
+        state.end_run(&report);
+        report
+    }
+
+    async fn run_in_turn(&self, recorder: &Recorder, stop: &CancellationToken) -> Result<Report> {
+        let Some(turn) = &self.turn else {
+            return self.job.run(recorder, stop).await;
+        };
+        let purpose = format!("run {}", recorder.run_id());
+        let taking = turn.take(&purpose, self.job.account.turn_wait);
+        let taken = stop.run_until_cancelled(taking).await;
+        let outcome = match taken.unwrap_or_else(|| Err(anyhow!("stopped before its turn"))) {
+            Ok(()) => self.job.run(recorder, stop).await,
+            Err(error) => {
+                recorder.finish(RunStatus::NotStarted, Some(format!("{error:#}")));
+                Err(error)
+            }
+        };
+        turn.release();
+        outcome
+    }
+
+    fn tick_after(&self, time: DateTime<Utc>) -> Option<DateTime<Utc>> {
+        self.schedule.after(time, self.zone)
+    }
+}
+
+/// With no tick it never returns.
+async fn arrival(tick: Option<DateTime<Utc>>) {
+    let tick = tick.unwrap_or(DateTime::<Utc>::MAX_UTC);
+    while let Ok(left) = (tick - Utc::now()).to_std() {
+        sleep(left.min(LONGEST_SLEEP)).await;
+    }
+}

@@ -1,0 +1,70 @@
+// Logins and streams against time. A login that lies above a stream would be a collision.
+
+import { counted, el, span } from "./parts.js";
+
+const STEPS = [0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600];
+const MOST_MARKS = 10;
+const KEY = { login: "login", ok: "Arrow path", fallback: "row path", running: "reading", failed: "failed" };
+
+export function timeline(run) {
+  const seconds = (time) => (Date.parse(time ?? run.updated_at) - Date.parse(run.started_at)) / 1000;
+  const between = (work) => ({ from: seconds(work.started_at), to: seconds(work.finished_at) });
+  const logins = run.logins.map((login) => ({
+    ...between(login),
+    tone: login.error ? "failed" : "login",
+    title: `Login at ${login.sidecar}, attempt ${login.attempt}`,
+    error: login.error,
+  }));
+  const streams = run.tables.flatMap((table) =>
+    table.streams.map((stream) => ({
+      ...between(stream),
+      tone: tone(table, stream),
+      label: table.name,
+      title: `${table.name}: ${counted(stream.rows, "row")} on the ${stream.path} path`,
+      error: stream.error,
+    })),
+  );
+  if (!logins.length && !streams.length) return [];
+
+  const length = Math.max(run.elapsed_seconds, 0.1);
+  const share = (time) => `${(100 * Math.max(time, 0)) / length}%`;
+  const bar = ({ from, to, tone, label, title, error }) => {
+    const told = `${title}, ${span(to - from)}${error ? `\n${error}` : ""}`;
+    const style = { left: share(from), width: share(to - from) };
+    return el(`i.bar.${tone}`, { title: told, style }, (to - from) / length > 0.08 && el("span", label));
+  };
+  const lane = (bars) => el("div.lane", bars.map(bar));
+  const step = STEPS.find((step) => length / step <= MOST_MARKS) ?? 3600 * Math.ceil(length / 3600 / MOST_MARKS);
+  const marks = Array.from({ length: Math.ceil((0.96 * length) / step) }, (_, index) => index * step);
+  const mark = (time) => el("span", { style: { left: share(time) } }, span(time).replace(/ 0 (s|min)$|\.0/, ""));
+  const key = Object.entries(KEY).map(([tone, name]) => el("span", el(`i.tile.${tone}`), name));
+  return [
+    el("h2", "Logins and streams", el("div.legend", key)),
+    el(
+      "div.chart",
+      el("span", "Logins"),
+      el("div.logins", lane(logins)),
+      el("span", "Streams"),
+      el("div.streams", pack(streams).map(lane)),
+      el("span"),
+      el("div.axis", marks.map(mark)),
+    ),
+  ];
+}
+
+function tone(table, stream) {
+  if (stream.error) return "failed";
+  if (!stream.finished_at) return table.state;
+  return stream.path === "rows" ? "fallback" : "ok";
+}
+
+/** Puts each bar in the first lane that is free, so that there are as many lanes as ran at once. */
+function pack(bars) {
+  const lanes = [];
+  for (const bar of bars.sort((a, b) => a.from - b.from)) {
+    const free = lanes.find((lane) => lane.at(-1).to <= bar.from);
+    if (free) free.push(bar);
+    else lanes.push([bar]);
+  }
+  return lanes;
+}

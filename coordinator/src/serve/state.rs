@@ -1,0 +1,114 @@
+//! What the scheduler tells the HTTP server.
+
+use std::sync::{Mutex, MutexGuard};
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use futures::future::join_all;
+use serde::Serialize;
+use tokio::time::{sleep, timeout};
+
+use super::archive::Archive;
+use super::metrics::Counters;
+use crate::config::{Schedule, Zone};
+use crate::report::{Recorder, Report};
+use crate::sidecar::Client;
+
+const SIDECAR_INTERVAL: Duration = Duration::from_secs(2);
+const SIDECAR_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub struct State {
+    pub destination: String,
+    pub schedule: Schedule,
+    pub zone: Zone,
+    pub archive: Archive,
+    pub counters: Counters,
+    live: Mutex<Option<Recorder>>,
+    sidecars: Mutex<Vec<SidecarHealth>>,
+}
+
+#[derive(Clone, Serialize)]
+pub struct SidecarHealth {
+    pub address: String,
+    pub problem: Option<String>,
+}
+
+impl State {
+    pub fn new(destination: String, schedule: Schedule, zone: Zone) -> Self {
+        Self {
+            destination,
+            schedule,
+            zone,
+            archive: Archive::default(),
+            counters: Counters::default(),
+            live: Mutex::default(),
+            sidecars: Mutex::default(),
+        }
+    }
+
+    pub fn next_run(&self) -> Option<DateTime<Utc>> {
+        self.schedule.after(Utc::now(), self.zone)
+    }
+
+    pub fn begin_run(&self, recorder: &Recorder) {
+        *lock(&self.live) = Some(recorder.clone());
+    }
+
+    pub fn end_run(&self, report: &Report) {
+        let mut known = self.archive.known();
+        known.watch_tables_of(report);
+        known.add(report.clone());
+        drop(known);
+        *lock(&self.live) = None;
+        self.counters.add_run(report);
+    }
+
+    /// This process's run as of now, whose tables count as fresh as each one lands.
+    pub fn live_report(&self) -> Option<Report> {
+        let report = lock(&self.live).as_ref()?.snapshot();
+        self.archive.known().watch_tables_of(&report);
+        Some(report)
+    }
+
+    pub fn sidecars(&self) -> Vec<SidecarHealth> {
+        lock(&self.sidecars).clone()
+    }
+
+    /// Why a run that started now would land nothing. One sidecar is enough to run on.
+    pub fn problems(&self) -> Vec<String> {
+        let unread = || Err("the destination has not been read yet".to_owned());
+        let look = self.archive.known().look.clone();
+        let mut problems = Vec::from_iter(look.unwrap_or_else(unread).err());
+        let sidecars = self.sidecars();
+        if sidecars.is_empty() {
+            problems.push("no sidecar has answered yet".to_owned());
+        }
+        let troubles = sidecars.into_iter().map(|sidecar| sidecar.problem);
+        problems.extend(troubles.collect::<Option<Vec<_>>>().unwrap_or_default());
+        problems
+    }
+
+    /// Runs until it is dropped. The question does not reach the source.
+    pub async fn follow_sidecars(&self, clients: &[Client]) {
+        loop {
+            let healths = join_all(clients.iter().map(health)).await;
+            *lock(&self.sidecars) = healths;
+            sleep(SIDECAR_INTERVAL).await;
+        }
+    }
+}
+
+async fn health(client: &Client) -> SidecarHealth {
+    let address = client.address().to_string();
+    let problem = match timeout(SIDECAR_TIMEOUT, client.info()).await {
+        Ok(Ok(info)) if info.not_ready.is_empty() => None,
+        Ok(Ok(info)) => Some(format!("{address} is not ready: {}", info.not_ready)),
+        Ok(Err(error)) => Some(error.to_string()),
+        Err(_) => Some(format!("{address} does not answer")),
+    };
+    SidecarHealth { address, problem }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().expect("no update panics")
+}

@@ -1,0 +1,98 @@
+//! Compacting and pruning between runs.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use tracing::{info, warn};
+
+use super::metrics::Counters;
+use crate::lake::{CompactOptions, Lake, PruneOptions, Pruned};
+use crate::report::{Report, TableStatus, counted};
+use crate::table::TableName;
+
+/// Pruning reads every commit within the retention, which is too much to do after each run.
+const PRUNES_PER_RETENTION: u32 = 24;
+
+pub struct Upkeep {
+    /// Merging each hour's file at once would rewrite the same rows every hour.
+    compact_after: usize,
+    retention: Duration,
+    last_pruned: Option<Instant>,
+}
+
+impl Upkeep {
+    /// A table is compacted once that would leave it `compact_after` fewer files.
+    pub fn new(compact_after: usize, retention: Duration) -> Self {
+        Self {
+            compact_after,
+            retention,
+            last_pruned: None,
+        }
+    }
+
+    /// Touches only the run's own tables. A failure is logged and counted, and harms no table.
+    pub(super) async fn follow(&mut self, report: &Report, lake: &Lake, counters: &Counters) {
+        let grown = (report.tables.iter())
+            .filter(|table| table.status == TableStatus::Ok && table.increment && table.files > 0);
+        for table in grown {
+            if let Err(error) = self.compact(lake, &table.table, counters).await {
+                warn!("{} was not compacted: {error:#}", table.name);
+                counters.upkeep_failures.inc();
+            }
+        }
+        let interval = self.retention / PRUNES_PER_RETENTION;
+        let is_due = self
+            .last_pruned
+            .is_none_or(|last| last.elapsed() >= interval);
+        if is_due && !report.tables.is_empty() {
+            self.last_pruned = Some(Instant::now());
+            self.prune(lake, report, counters).await;
+        }
+    }
+
+    async fn compact(&self, lake: &Lake, table: &TableName, counters: &Counters) -> Result<()> {
+        let options = CompactOptions::default();
+        let trial = CompactOptions {
+            dry_run: true,
+            ..options
+        };
+        let planned = lake.compact(table, trial).await?;
+        if planned.files_before - planned.files_after < self.compact_after.max(1) {
+            return Ok(());
+        }
+        let done = lake.compact(table, options).await?;
+        info!(
+            "{table}: compacted {} files into {}",
+            done.files_before, done.files_after
+        );
+        for warning in done.warnings {
+            warn!("{table}: {warning}");
+        }
+        counters.compactions.inc();
+        Ok(())
+    }
+
+    async fn prune(&self, lake: &Lake, report: &Report, counters: &Counters) {
+        let options = PruneOptions {
+            retention: self.retention,
+            ..PruneOptions::default()
+        };
+        let mut files = 0;
+        let mut note = |name: &str, outcome: Result<Pruned>| match outcome {
+            Ok(pruned) => files += pruned.files.len() as u64,
+            Err(error) => {
+                warn!("{name} was not pruned: {error:#}");
+                counters.upkeep_failures.inc();
+            }
+        };
+        // A table that never started has nothing new, and may be a mistyped name.
+        for table in report.tables.iter().filter(|t| t.started_at.is_some()) {
+            note(&table.name, lake.prune(&table.table, options).await);
+        }
+        note("_runs", lake.prune_reports(options).await);
+        if files > 0 {
+            info!("pruned {}", counted(files, "file"));
+            counters.pruned_files.inc_by(files);
+        }
+    }
+}
