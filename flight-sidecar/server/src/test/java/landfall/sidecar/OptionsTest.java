@@ -1,0 +1,63 @@
+package landfall.sidecar;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import java.time.Duration;
+import java.util.Map;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import picocli.CommandLine.ParameterException;
+
+class OptionsTest {
+  private static Options parse(String flags, Map<String, String> environment) {
+    var options = new Options();
+    options.parse(("--driver-dir=d " + flags).split(" "), environment);
+    return options;
+  }
+
+  @Test
+  void aFlagBeatsItsVariable() {
+    var environment =
+        Map.of(
+            "LANDFALL_IONAPI", "f",
+            "LANDFALL_MAX_SESSIONS", "3",
+            "LANDFALL_LOGIN_TIMEOUT", "1.5s",
+            "LANDFALL_ATTACHED_ONLY", "1",
+            "LANDFALL_EXIT_WITH_STDIN", "false");
+    Options options = parse("--max-sessions=5 --attached-only", environment);
+    assertThat(options.maxSessions).isEqualTo(5);
+    assertThat(options.loginTimeout).isEqualTo(Duration.ofMillis(1500));
+    assertThat(options.attachedOnly).isTrue();
+    assertThat(options.exitWithStdin).isFalse();
+  }
+
+  @Test
+  void onlyCompassHasARateLimitByDefault() {
+    assertThat(parse("--ionapi=f", Map.of()).gate().queriesPerMinute()).isEqualTo(100);
+    assertThat(parse("--jdbc-url=jdbc:h2:x", Map.of()).gate().queriesPerMinute()).isZero();
+  }
+
+  @Test
+  void batchesShrinkToFitTheBudget() {
+    assertThat(parse("--ionapi=f", Map.of()).batchBytes()).isEqualTo(4 << 20);
+    assertThat(parse("--ionapi=f --max-sessions=40", Map.of()).batchBytes()).isEqualTo(1 << 20);
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "--max-sessions=2, --jdbc-url",
+    "--jdbc-url=postgresql://db, must start with jdbc:",
+    "--ionapi=f --login-timeout=60, 500ms",
+    "--ionapi=f --listen=47470, 127.0.0.1:47470",
+    "--ionapi=f --dialect=oracle, generic",
+    "--ionapi=f --max-sessions=0, --max-sessions",
+    "--ionapi=f --session-lifetime=1m --session-jitter=1m, --session-jitter",
+  })
+  void badUsageNamesItsCure(String flags, String cure) {
+    assertThatThrownBy(() -> parse(flags, Map.of()))
+        .isInstanceOf(ParameterException.class)
+        .hasMessageContaining(cure);
+  }
+}
