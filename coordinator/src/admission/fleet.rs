@@ -71,6 +71,11 @@ impl Fleet {
         self.read(|state| state.roster.usable())
     }
 
+    /// The sessions that the sidecars hold, which can be more than this run uses.
+    pub fn open_sessions(&self) -> u32 {
+        self.read(|state| state.roster.attached().map(|m| m.pulse.sessions).sum())
+    }
+
     /// Joins the queue for a session at once. Lower ranks are served first.
     pub fn slot(&self, rank: usize) -> impl Future<Output = Result<Slot, CallError>> + use<> {
         let mut place = Place {
@@ -137,6 +142,7 @@ impl Fleet {
             },
             share: None,
             in_use: 0,
+            doubted: false,
         };
         let now = Instant::now();
         let ages = welcome.recent_query_ages_ms.iter();
@@ -193,7 +199,7 @@ impl Fleet {
             Some(Up::Login(attempt)) => (self.0.on_login)(seat.client.address(), attempt),
             Some(Up::Pulse(pulse)) => {
                 link.send(None);
-                self.update(|state| state.roster.member(seat).map(|member| member.pulse = pulse));
+                self.update(|state| state.roster.member(seat).map(|member| member.hear(pulse)));
             }
             Some(Up::Welcome(_) | Up::Busy(_)) | None => {}
         }
@@ -244,7 +250,16 @@ impl Slot {
         &self,
         call: impl Future<Output = Result<T, CallError>>,
     ) -> Result<T, CallError> {
-        self.seat.guard(call).await
+        let result = self.seat.guard(call).await;
+        if result
+            .as_ref()
+            .is_err_and(|e| e.failure == Failure::LinkLost)
+        {
+            let doubt = |member: &mut Member| member.doubted = true;
+            self.fleet
+                .update(|state| state.roster.member(&self.seat).map(doubt));
+        }
+        result
     }
 
     /// What the sidecar last said of a stream.

@@ -32,6 +32,8 @@ pub struct Member {
     /// Its part of the sessions wanted; `None` until it is first warmed.
     pub share: Option<u32>,
     pub in_use: u32,
+    /// A call to it lost its link. It gets no work until its next pulse shows that it lives.
+    pub doubted: bool,
 }
 
 /// A place on one attachment of one sidecar.
@@ -89,9 +91,8 @@ impl Roster {
                 let _ = waiter.send(Err(error.clone()));
             }
         }
-        let free = |member: &Member| member.usable().saturating_sub(member.in_use);
-        while let Some(member) = self.members.iter_mut().flatten().max_by_key(|m| free(m))
-            && free(member) > 0
+        while let Some(member) = self.members.iter_mut().flatten().max_by_key(|m| m.free())
+            && member.free() > 0
             && let Some((_, waiter)) = self.waiting.pop_first()
         {
             if waiter.send(Ok(member.seat.clone())).is_ok() {
@@ -132,6 +133,18 @@ impl Roster {
 }
 
 impl Member {
+    pub fn hear(&mut self, pulse: Pulse) {
+        self.pulse = pulse;
+        self.doubted = false;
+    }
+
+    fn free(&self) -> u32 {
+        match self.doubted {
+            true => 0,
+            false => self.usable().saturating_sub(self.in_use),
+        }
+    }
+
     fn usable(&self) -> u32 {
         self.share.unwrap_or(0).min(self.pulse.sessions)
     }

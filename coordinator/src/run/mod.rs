@@ -177,7 +177,7 @@ impl Job {
     where
         F: Future<Output = Result<T, CallError>>,
     {
-        let mut retries = policy::Retries::new(self.limits.retries, self.sessions);
+        let mut retries = policy::Retries::new(self.limits.retries, fleet.open_sessions());
         loop {
             let slot = fleet.slot(0).await?;
             let answer = timeout(

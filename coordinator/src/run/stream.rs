@@ -39,7 +39,7 @@ impl Landing {
         stop: &CancellationToken,
     ) -> Result<LandedStream, Trouble> {
         let job = &self.run.job;
-        let mut retries = Retries::new(job.limits.retries, job.sessions);
+        let mut retries = Retries::new(job.limits.retries, self.run.fleet.open_sessions());
         let mut pacing = Pacing::new(Duration::from_millis(50), Duration::from_secs(1));
         let (range_number, range) = range.unzip();
         let read = Read {
