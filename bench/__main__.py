@@ -1,0 +1,76 @@
+"""Runs comparisons, prints their figures against the targets, and stores every sample."""
+
+import argparse
+import json
+import os
+import platform
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+
+from bench import CACHE, ROOT, chart
+from bench.comparisons import rivals, scale, site
+from bench.measure import Samples, median
+from bench.peers import CORES
+
+COMPARISONS = rivals.COMPARISONS | scale.COMPARISONS | site.COMPARISONS
+PUBLISHED = ROOT / "bench" / "results.json"
+
+
+def main() -> None:
+    options = parse_arguments()
+    if not options.no_build:
+        subprocess.check_call([ROOT / "scripts" / "build"])
+    # Settings must be the defaults.
+    for name in [name for name in os.environ if name.startswith("LANDFALL_")]:
+        del os.environ[name]
+    file = PUBLISHED if options.publish else CACHE / "results.json"
+    for name in COMPARISONS if "all" in options.names else options.names:
+        comparison = COMPARISONS[name]
+        print(f"{name}: {comparison.about}", file=sys.stderr)
+        samples = comparison.measure(options.runs)
+        store(file, name, samples)
+        for contestant, passes in samples.items():
+            medians = (f"{unit} {median(passes, unit):g}" for unit in passes[0])
+            print(f"{contestant} (median of {len(passes)}): {', '.join(medians)}")
+        print(*comparison.figures(samples), sep="\n", end="\n\n", flush=True)
+    if options.publish:
+        chart.draw(PUBLISHED, ROOT / "docs" / "performance.svg")
+
+
+def parse_arguments() -> argparse.Namespace:
+    listed = "\n".join(f"  {name:12}{each.about}" for name, each in COMPARISONS.items())
+    parser = argparse.ArgumentParser(
+        prog="scripts/bench",
+        description=__doc__,
+        epilog=f"comparisons:\n{listed}\n  {'all':12}every one of them",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("names", nargs="*", default=["arrow-jdbc"], help="default: arrow-jdbc")
+    parser.add_argument("--runs", type=int, default=5, help="timed runs of each (default: 5)")
+    parser.add_argument("--no-build", action="store_true", help="measure dist/ as it is")
+    parser.add_argument(
+        "--publish", action="store_true", help="update bench/results.json and the docs' chart"
+    )
+    options = parser.parse_args()
+    if unknown := set(options.names) - {*COMPARISONS, "all"}:
+        parser.error(f"no comparison is called {unknown.pop()}; see --help")
+    if options.runs < 1:
+        parser.error("--runs must be at least 1")
+    return options
+
+
+def store(file: Path, name: str, samples: Samples) -> None:
+    results = json.loads(file.read_text()) if file.exists() else {"format_version": 1}
+    memory = psutil.virtual_memory().total / 2**30
+    results.setdefault("comparisons", {})[name] = {
+        "machine": f"{platform.machine()}, {CORES} cores, {memory:.0f} GiB",
+        "samples": samples,
+    }
+    file.write_text(json.dumps(results, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,56 @@
+"""Compares every cell of an output with its source, by way of DuckDB."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from importlib.resources import files as package_files
+from pathlib import Path
+
+import duckdb
+
+from bench.postgres import CLUSTER, Postgres
+
+
+def attached_duckdb(url: str) -> duckdb.DuckDBPyConnection:
+    """A DuckDB in which the PostgreSQL database is called `source`."""
+    connection = duckdb.connect(config={"autoinstall_known_extensions": False})
+    package = Path(str(package_files("duckdb_extension_postgres_scanner")))
+    connection.load_extension(str(next(package.rglob("*.duckdb_extension"))))
+    connection.execute("SET enable_progress_bar = false")
+    connection.execute(f"ATTACH '{url}' AS source (TYPE postgres, READ_ONLY)")
+    return connection
+
+
+class Expected:
+    """The row count of a table, and the sum of a hash of each row."""
+
+    def __init__(self, postgres: Postgres, table: str) -> None:
+        self.table = table
+        self._passed: set[tuple[str, ...]] = set()
+        kept = CLUSTER / f"{table}.duckdb-{duckdb.__version__}.json"
+        if not kept.exists():
+            with attached_duckdb(postgres.url) as source:
+                columns = source.execute(f"DESCRIBE source.{table}").fetchall()
+                cells = ", ".join(f"{name}::{kind}" for name, kind, *_ in columns)
+                digest = f"count(*), sum(hash({cells}))"
+                value = source.execute(f"SELECT {digest} FROM source.{table}").fetchone()
+            kept.write_text(json.dumps([digest, value]))
+        self._digest, self._value = json.loads(kept.read_text())
+
+    def check(self, files: Sequence[Path]) -> float:
+        """Raises unless the files hold exactly the table; gives their size in MB."""
+        contents = tuple(sorted(_sha1(file) for file in files))
+        if contents not in self._passed:
+            with duckdb.connect() as reader:
+                reader.execute("SET enable_progress_bar = false")
+                query = f"SELECT {self._digest} FROM read_parquet(?)"
+                [found] = reader.execute(query, [list(map(str, files))]).fetchall()
+            if list(found) != self._value:
+                raise RuntimeError(f"{self.table}: landed {found}, the source has {self._value}")
+            self._passed.add(contents)
+        return sum(file.stat().st_size for file in files) / 1e6
+
+
+def _sha1(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha1").hexdigest()

@@ -1,0 +1,34 @@
+"""Each comparison measures some contestants, then works its figures out from their samples."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from bench.measure import Samples
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    value: float
+    at_least: float | None = None
+    at_most: float | None = None
+
+    def __str__(self) -> str:
+        verdict = ""
+        if self.at_least is not None:
+            verdict = f"at least {self.at_least:g}: {_verdict(self.value >= self.at_least)}"
+        if self.at_most is not None:
+            verdict = f"at most {self.at_most:g}: {_verdict(self.value <= self.at_most)}"
+        return f"{self.name:62} {self.value:9.2f}  {verdict}".rstrip()
+
+
+@dataclass(frozen=True)
+class Comparison:
+    about: str
+    # Takes the number of timed runs.
+    measure: Callable[[int], Samples]
+    figures: Callable[[Samples], list[Figure]]
+
+
+def _verdict(met: bool) -> str:
+    return "met" if met else "MISSED"

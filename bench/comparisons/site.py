@@ -1,0 +1,104 @@
+"""A whole site on the simulator: 350 wide tables, of which a few are large and most are small."""
+
+import random
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from bench.comparisons import Comparison, Figure
+from bench.landfall import Run, run, sidecar
+from bench.measure import Sample, Samples, interleave, median
+from harness import Tenant, assert_same_rows
+
+TABLES = 350
+SESSIONS = 8
+
+# Every table's rows are counted. These, by rank in size, are also compared cell by cell.
+COMPARED = range(199, TABLES, 30)
+
+# A tenant's waits, shortened so that a run takes a minute. Rows are paced, so that the figure
+# shows scheduling and not CPU.
+PACED = {"login_ms": 500, "query_ms": 500, "rows_per_second": 500, "queries_per_minute": 600}
+
+# Logins and the rate limit as reported of real tenants, and rows as fast as they can be made.
+UNPACED = {"login_ms": 2000, "query_ms": 1000, "queries_per_minute": 100}
+
+
+@dataclass(frozen=True)
+class Site:
+    tenant: Tenant
+    folder: Path
+    # Largest first.
+    rows: dict[str, int]
+
+    def land(self, _: Path) -> Sample:
+        """Through a new sidecar, which must log in. Earlier runs' reports stay in the lake."""
+        with sidecar(self.tenant) as server:
+            landed = run(server, self.folder, "*")
+        self._check(landed)
+        return landed.sample | {"output_mb": landed.report["totals"]["bytes"] / 1e6}
+
+    def _check(self, landed: Run) -> None:
+        if self.tenant.collisions or self.tenant.events("throttled"):
+            raise RuntimeError("the source saw a collision, or too many queries")
+        files = {table: landed.files(table) for table in self.rows}
+        for table, rows in self.rows.items():
+            if sum(pq.read_metadata(file).num_rows for file in files[table]) != rows:
+                raise RuntimeError(f"{table} does not have its {rows} rows")
+        names = list(self.rows)
+        for table, cells in self.tenant.expected_all([names[rank] for rank in COMPARED]).items():
+            parts = [pq.ParquetFile(file).read() for file in files[table]]
+            assert_same_rows(pa.concat_tables(parts), cells)
+
+
+@contextmanager
+def site(all_rows: int, settings: dict[str, int]) -> Iterator[Site]:
+    """The Nth largest table has 1/N of the rows of the largest, and names say nothing of size."""
+    seeded = random.Random(1)
+    names = [f"ln_table{number:03}" for number in seeded.sample(range(TABLES), TABLES)]
+    largest = all_rows / sum(1 / rank for rank in range(1, TABLES + 1))
+    rows = {name: round(largest / rank) for rank, name in enumerate(names, 1)}
+    with tempfile.TemporaryDirectory(prefix="landfall-bench-") as folder:
+        tenant = Tenant(Path(folder, "tenant"), **settings)
+        for name in names:
+            tenant.seed(name, rows[name], columns=seeded.randint(200, 500))
+        yield Site(tenant, Path(folder), rows)
+
+
+def schedule(runs: int) -> Samples:
+    with site(100_000, PACED) as paced:
+        latency, pace = PACED["query_ms"] / 1000, PACED["rows_per_second"]
+        work = [latency + rows / pace for rows in paced.rows.values()]
+        limited = 60 * TABLES / PACED["queries_per_minute"]
+        ideal = SESSIONS * PACED["login_ms"] / 1000 + max(*work, sum(work) / SESSIONS, limited)
+        first = interleave({"first": paced.land}, 1, warm_ups=0)
+        later = interleave({"later": paced.land}, runs, warm_ups=0)
+        return {"ideal": [{"wall_s": round(ideal, 3)}], **first, **later}
+
+
+def schedule_figures(samples: Samples) -> list[Figure]:
+    ideal, first, later = (median(samples[name]) for name in ("ideal", "first", "later"))
+    return [
+        Figure("time over the ideal schedule", later / ideal, at_most=1.15),
+        Figure("the same for a first run, which knows no sizes", first / ideal),
+    ]
+
+
+def refresh(_: int) -> Samples:
+    with site(10_000_000, UNPACED) as whole:
+        return interleave({"landfall": whole.land}, 1, warm_ups=0)
+
+
+def refresh_figures(samples: Samples) -> list[Figure]:
+    return [Figure("seconds for 350 tables and 10 million rows", median(samples["landfall"]))]
+
+
+COMPARISONS = {
+    "schedule": Comparison("350 simulated tables, against the ideal", schedule, schedule_figures),
+    "refresh": Comparison("one full refresh of 10 million rows", refresh, refresh_figures),
+}

@@ -1,0 +1,80 @@
+"""Landfall as a contestant: a running sidecar, and the coordinator as a whole process."""
+
+import json
+import subprocess
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from bench.check import Expected
+from bench.measure import Contestant, Sample, cpu_seconds, peak_mib, whole_process
+from bench.postgres import Postgres
+from harness import DIST, Sidecar, driver_dir
+from harness.sidecar import Source
+
+
+@dataclass(frozen=True)
+class Run:
+    sample: Sample
+    report: dict[str, Any]
+    lake: Path
+
+    def files(self, table: str) -> list[Path]:
+        command = [str(DIST / "landfall"), "files", "--to", str(self.lake), table]
+        return [Path(line) for line in subprocess.check_output(command, text=True).splitlines()]
+
+
+def sidecar(source: Source | None, *flags: object) -> Sidecar:
+    """With the launcher's JVM options, in place of the ones that make tests start quickly."""
+    return Sidecar(source, *flags, env={"JAVA_OPTS": ""})
+
+
+def postgres_sidecar(postgres: Postgres, *flags: object, url_suffix: str = "") -> Sidecar:
+    url = postgres.jdbc_url + url_suffix
+    return sidecar(None, "--jdbc-url", url, "--driver-dir", driver_dir("postgresql"), *flags)
+
+
+def run(server: Sidecar, folder: Path, *arguments: object) -> Run:
+    """Raises unless every table lands on the Arrow path at the first attempt."""
+    lake, report_file = folder / "lake", folder / "report.json"
+    flags = ["--sidecar", server.url, "--to", lake, "--report", report_file, *arguments]
+    sidecar_cpu = cpu_seconds(server.pid)
+    coordinator = whole_process([DIST / "landfall", "run", *map(str, flags)])
+    sidecar_cpu = cpu_seconds(server.pid) - sidecar_cpu
+    report = json.loads(report_file.read_text())
+    totals = report["totals"]
+    if any(totals[count] for count in ("failed", "fallbacks", "retries", "login_retries")):
+        raise RuntimeError(f"the run was not clean: {totals}")
+    sample = {
+        "wall_s": coordinator["wall_s"],
+        "cpu_s": coordinator["cpu_s"] + sidecar_cpu,
+        "coordinator_cpu_s": coordinator["cpu_s"],
+        # The sidecar's peak is that of its whole life so far.
+        "peak_mib": coordinator["peak_mib"] + peak_mib(server.pid),
+        "coordinator_peak_mib": coordinator["peak_mib"],
+        "rows": totals["rows"],
+        "streams": sum(len(table["streams"]) for table in report["tables"]),
+    }
+    return Run(sample, report, lake)
+
+
+def landing(
+    server: Sidecar, postgres: Postgres, tables: Sequence[Expected], *flags: object
+) -> Contestant:
+    def contestant(folder: Path) -> Sample:
+        source_cpu = cpu_seconds(postgres.pid)
+        landed = run(server, folder, *flags, *(expected.table for expected in tables))
+        source_cpu = cpu_seconds(postgres.pid) - source_cpu
+        size = sum(expected.check(landed.files(expected.table)) for expected in tables)
+        return landed.sample | {"source_cpu_s": source_cpu, "output_mb": size}
+
+    return contestant
+
+
+@contextmanager
+def landfall(postgres: Postgres, *tables: Expected) -> Iterator[Contestant]:
+    """With default settings, and a sidecar of its own."""
+    with postgres_sidecar(postgres) as server:
+        yield landing(server, postgres, tables)

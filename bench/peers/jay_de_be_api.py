@@ -1,0 +1,21 @@
+"""JayDeBeApi and pyarrow: every cell crosses from Java to Python on its own."""
+
+from pathlib import Path
+
+import jaydebeapi
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from bench.peers import BINARY_TRANSFER, jvm
+from bench.postgres import Postgres
+
+
+def land(postgres: Postgres, table: str, folder: Path) -> None:
+    jvm.start()
+    url = postgres.jdbc_url + BINARY_TRANSFER
+    with jaydebeapi.connect("org.postgresql.Driver", url) as connection:
+        cursor = connection.cursor()
+        cursor.execute(f"SELECT * FROM {table}")
+        names = [column[0] for column in cursor.description]
+        columns = [pa.array(values) for values in zip(*cursor.fetchall(), strict=True)]
+    pq.write_table(pa.table(columns, names=names), folder / "out.parquet")

@@ -1,0 +1,34 @@
+"""The JVM inside a peer's process."""
+
+from typing import Any
+
+import jpype
+
+from bench import CACHE, JARS
+from bench.peers import BINARY_TRANSFER, JVM_OPTIONS
+from bench.postgres import Postgres
+
+
+def start() -> None:
+    if not jpype.isJVMStarted():
+        jpype.startJVM(
+            *JVM_OPTIONS,
+            "--add-opens=java.base/java.nio=ALL-UNNAMED",
+            "-Darrow.enable_unsafe_memory_access=true",
+            "-Darrow.enable_null_check_for_get=false",
+            "-Dslf4j.internal.verbosity=ERROR",
+            classpath=[f"{JARS}/*", str(CACHE / "classes")],
+            convertStrings=True,
+        )
+
+
+def java(name: str) -> Any:
+    start()
+    return jpype.JClass(name)
+
+
+def connect(postgres: Postgres) -> Any:
+    connection = java("java.sql.DriverManager").getConnection(postgres.jdbc_url + BINARY_TRANSFER)
+    # With auto-commit on, the driver holds the whole result in memory.
+    connection.setAutoCommit(False)
+    return connection
