@@ -229,8 +229,12 @@ impl TableReport {
         lengths.map(|length| length.as_seconds_f64()).sum()
     }
 
+    /// Like `rows_read`, it leaves out streams that failed.
     pub fn rows_per_second(&self, now: DateTime<Utc>) -> f64 {
-        self.rows_read as f64 / self.elapsed_seconds(now).max(0.001)
+        let end = self.finished_at.unwrap_or(now);
+        let first = self.streams.iter().find(|stream| stream.error.is_none());
+        let seconds = first.map_or(0.0, |stream| (end - stream.started_at).as_seconds_f64());
+        self.rows_read as f64 / seconds.max(0.001)
     }
 
     /// Seconds since its last row or, before the first, since it started.

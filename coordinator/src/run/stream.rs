@@ -162,7 +162,11 @@ impl Landing {
             false => opened.context(misfits.join("; "))?,
         });
         let mut warnings = self.unused_settings(&typed.schema());
-        warnings.extend(misfits);
+        warnings.extend(
+            misfits
+                .iter()
+                .map(|m| format!("{m}, so the column landed as text")),
+        );
         loop {
             let batch;
             (batch, typed) = self
@@ -183,7 +187,7 @@ impl Landing {
         let mut misfits = typed.left_as_text().iter();
         match misfits.find(|misfit| overridden(&misfit.column)) {
             Some(misfit) if self.table.load.is_increment() => Err(anyhow!(
-                "{misfit}, which an increment cannot do unasked; set types = {{ {:?} = \"text\" }} \
+                "{misfit}, the type that the config gives it; set types = {{ {:?} = \"text\" }} \
                  for the table",
                 misfit.column
             )),

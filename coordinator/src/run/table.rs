@@ -20,6 +20,9 @@ use crate::report::{TableRecorder, TableReport, TableStatus, counted, grouped};
 use crate::sidecar::CallError;
 use crate::table::{PathChoice, ReadPath};
 
+/// A table that has gone longer than this without a row is not called moving.
+const LONGEST_PAUSE_SECONDS: f64 = 60.0;
+
 pub struct Landing {
     pub(super) run: Arc<Run>,
     /// Its place in the plan. Retries and ranges keep it, so they go ahead of later tables.
@@ -182,11 +185,10 @@ pub fn fail(record: &TableRecorder, status: TableStatus, error: String) {
 }
 
 fn describe_movement(table: &TableReport) -> String {
-    const RECENT_SECONDS: f64 = 5.0;
     let now = Utc::now();
     let (rows, quiet) = (counted(table.rows_read, "row"), table.quiet_seconds(now));
-    let recent = (table.elapsed_seconds(now) / 10.0)
-        .max(RECENT_SECONDS.min(table.elapsed_seconds(now) / 2.0));
+    let elapsed = table.elapsed_seconds(now);
+    let recent = (elapsed / 2.0).min(LONGEST_PAUSE_SECONDS);
     if table.rows_read == 0 {
         "it was not moving: no row had come; `landfall doctor TABLE` times the source".to_owned()
     } else if quiet < recent {
