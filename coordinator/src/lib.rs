@@ -13,5 +13,6 @@ mod pacing;
 pub mod proto;
 pub mod report;
 pub mod run;
+pub mod serve;
 pub mod sidecar;
 pub mod table;

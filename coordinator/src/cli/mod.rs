@@ -1,6 +1,7 @@
 //! The command line: a file per command, and what they share.
 
 mod compact;
+mod completions;
 mod dry_run;
 mod exit;
 mod files;
@@ -10,14 +11,17 @@ mod memory;
 mod output;
 mod prune;
 mod run;
+mod runs;
+mod serve;
 mod signals;
+mod status;
 mod upkeep;
 mod verify;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use self::exit::{Outcome, Usage};
 use self::logging::LogFlags;
@@ -45,26 +49,40 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Run(Box<run::Run>),
+    Serve(Box<serve::Serve>),
+    Status(status::Status),
+    Runs(runs::Runs),
     Files(files::Files),
     Verify(Box<verify::Verify>),
     Compact(compact::Compact),
     Prune(prune::Prune),
+    Completions(completions::Completions),
 }
 
 pub async fn main() -> ExitCode {
     let cli = Cli::parse();
     cli.log.start();
-    exit::code(cli.execute().await)
+    let code = exit::code(cli.execute().await);
+    crate::sidecar::stop_private_sidecars().await;
+    code
 }
 
 impl Cli {
     async fn execute(self) -> Outcome {
-        let config = Config::load(self.config.as_deref()).usage()?;
+        // A shell reads its completions in any folder, whatever config lies there.
+        let config = match self.command {
+            Command::Completions(_) => Config::default(),
+            _ => Config::load(self.config.as_deref()).usage()?,
+        };
         match self.command {
             Command::Run(command) => command.execute(config).await,
             Command::Verify(command) => command.execute(config).await,
             Command::Compact(command) => command.execute(config).await,
             Command::Prune(command) => command.execute(config).await,
+            Command::Serve(command) => command.execute(config).await,
+            Command::Status(command) => command.execute(config).await,
+            Command::Runs(command) => command.execute(config).await,
+            Command::Completions(command) => command.execute(Self::command()),
             Command::Files(command) => command.execute(config).await,
         }
     }
