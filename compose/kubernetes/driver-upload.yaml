@@ -1,0 +1,36 @@
+# A pod to copy the vendor's jar through; docs/deployment.md has the commands. It runs beside a
+# sidecar, since the volume may be open to one node only.
+apiVersion: v1
+kind: Pod
+metadata:
+  name: landfall-driver-upload
+spec:
+  restartPolicy: Never
+  terminationGracePeriodSeconds: 1
+  affinity:
+    podAffinity:
+      requiredDuringSchedulingIgnoredDuringExecution:
+        - topologyKey: kubernetes.io/hostname
+          labelSelector:
+            matchLabels: { app.kubernetes.io/name: landfall-sidecar }
+  automountServiceAccountToken: false
+  securityContext:
+    runAsNonRoot: true
+    runAsUser: 10001
+    fsGroup: 10001
+    seccompProfile: { type: RuntimeDefault }
+  containers:
+    - name: upload
+      image: landfall:0.1.0
+      command: [sleep, "3600"]
+      resources:
+        limits: { cpu: 250m, memory: 128Mi }
+      securityContext:
+        allowPrivilegeEscalation: false
+        readOnlyRootFilesystem: true
+        capabilities: { drop: [ALL] }
+      volumeMounts:
+        - { name: driver, mountPath: /driver }
+  volumes:
+    - name: driver
+      persistentVolumeClaim: { claimName: landfall-driver }
