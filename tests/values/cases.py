@@ -37,7 +37,7 @@ class Landing:
     @classmethod
     def of(cls, sidecar, folder, *args, config=None):
         landfall = Landfall(folder)
-        return cls(landfall, landfall.run(sidecar, *args, config=config).tables)
+        return cls(landfall, landfall.run(sidecar, "--sessions", 2, *args, config=config).tables)
 
     def read(self, name, path):
         """The rows in the order of their first column, if the table took this path."""
@@ -57,14 +57,15 @@ class CaseClaims:
             metafunc.parametrize("case", self.cases, ids=lambda case: case.name)
 
     @pytest.fixture(scope="class")
-    def landings(self, sidecar, tmp_path_factory):
+    @classmethod
+    def landings(cls, sidecar, tmp_path_factory):
         def land(path, types):
             folder = tmp_path_factory.mktemp("cases")
             config = types_config(types)
             return Landing.of(sidecar, folder, "--path", path, "case_*", config=config)
 
-        chosen = {c.table.name: {"v": c.lands_as} for c in self.cases if c.override}
-        text = {case.table.name: {"v": "text"} for case in self.cases}
+        chosen = {c.table.name: {"v": c.lands_as} for c in cls.cases if c.override}
+        text = {case.table.name: {"v": "text"} for case in cls.cases}
         return {
             "auto": land("auto", chosen),
             "rows": land("rows", chosen),

@@ -106,7 +106,7 @@ def site(request, tmp_path_factory):
         config = '[[tables]]\nmatch = "*"\n[[tables]]\nmatch = "large"\nskip = true'
         site.landings = {
             path: Landing.of(
-                site.sidecar, folder / path, "--path", path, "--sessions", 2, config=config
+                site.sidecar, folder / path, "--path", path, config=config
             )
             for path in PATHS
         }
@@ -143,7 +143,7 @@ def test_an_empty_table_lands_with_its_types(site, path):
 def test_random_tables_read_as_text_are_identical_on_both_paths(site, tmp_path):
     config = types_config({t.name: dict.fromkeys(list(t.columns)[1:], "text") for t in site.random})
     arrow, rows = (
-        Landing.of(site.sidecar, tmp_path / path, "--path", path, "--sessions", 2, config=config)
+        Landing.of(site.sidecar, tmp_path / path, "--path", path, config=config)
         for path in PATHS
     )
     for table in site.random:
@@ -166,7 +166,7 @@ def test_odd_names_are_kept_and_each_table_has_a_folder_of_its_own(site, path):
 
 def test_odd_column_names_can_be_included(site, tmp_path):
     entries = (f"[[tables]]\nmatch = '''{n}'''\ninclude = ['''{n}''']\n" for n in ODD_NAMES)
-    landing = Landing.of(site.sidecar, tmp_path, "--sessions", 2, config="".join(entries))
+    landing = Landing.of(site.sidecar, tmp_path, config="".join(entries))
     for number, name in enumerate(ODD_NAMES):
         assert landing.read(name, "arrow").to_pydict() == {name: [number]}
 

@@ -8,7 +8,7 @@ import pytest
 from harness import Sidecar
 from values.cases import Case, CaseClaims, same
 from values.mariadb import MariaDb
-from values.sources import MariaDbSource, Sql
+from values.sources import MariaDbSource, Sql, Table
 
 MOMENT = datetime(2010, 3, 28, 2, 15, 0, 1, UTC)
 
@@ -41,11 +41,11 @@ CASES = [
     ),
     Case("instant", "timestamp(6) null", "timestamptz", [(MOMENT.replace(tzinfo=None), MOMENT)]),
     Case("zero_date", "date", "text", same("2020-01-01", "0000-00-00"), misfit=True),
-    Case("zero_month", "date", "text", same("2020-00-15", "2020-01-00"), misfit=True),
     Case("zero_datetime", "datetime", "text", same("0000-00-00 00:00:00"), misfit=True),
     Case("zero_day_datetime", "datetime", "text", same("2020-01-00 12:00:00"), misfit=True),
     Case("zero_instant", "timestamp null", "text", same("0000-00-00 00:00:00"), misfit=True),
-    Case("duration", "time", "text", same("24:00:00", "-838:59:59", "-00:00:01"), misfit=True),
+    Case("long_time", "time(6)", "text", same("24:00:00.000000", "838:59:59.000001"), misfit=True),
+    Case("negative_time", "time(6)", "text", same("-00:00:00.500000"), misfit=True),
 ]
 
 
@@ -55,9 +55,17 @@ def sidecar():
         source = MariaDbSource(server)
         for case in CASES:
             source.create(case.table)
+        source.create(Table("zero_month", {"v": "date"}, [["2020-01-15"], ["2020-00-15"]]))
         with Sidecar(source) as started:
             yield started
 
 
 class TestCases(CaseClaims):
     cases = CASES
+
+
+def test_a_date_that_the_driver_can_only_roll_over_fails_the_table(sidecar, landfall):
+    result = landfall.run(sidecar, "zero_month")
+    assert result.code == 1
+    for part in "column v", "row 2", 'exclude = ["v"]':
+        assert part in result.tables["zero_month"]["error"]

@@ -61,6 +61,10 @@ final class CellGetter {
     if (kind == SourceKind.TEXT || (kind == SourceKind.TIME && rules.has(Quirk.FAITHFUL_STRINGS))) {
       return result.getString(position);
     }
+    if (kind == SourceKind.YEAR) {
+      long year = result.getLong(position);
+      return result.wasNull() ? null : year;
+    }
     if (kind == SourceKind.OTHER) {
       return vendorText(result);
     }
@@ -144,8 +148,7 @@ final class CellGetter {
       String bits = new BigInteger(1, packed).toString(2);
       return "0".repeat(Math.max(0, column.source().precision() - bits.length())) + bits;
     }
-    // MariaDB's driver can dress a year up as a date.
-    Object known = kind == SourceKind.INTEGER ? null : normalised(value);
+    Object known = normalised(value);
     return known == null ? result.getString(position) : known;
   }
 

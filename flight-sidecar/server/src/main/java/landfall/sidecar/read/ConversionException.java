@@ -20,11 +20,22 @@ public final class ConversionException extends SQLDataException {
 
   /** The row counts from 1. */
   public ConversionException(String table, Column column, long row, Exception cause) {
+    this(table, column, row, cause, column.type().name() != ColumnType.Name.TEXT);
+  }
+
+  private ConversionException(
+      String table, Column column, long row, Exception cause, boolean textMayCure) {
     super(
         "table %s, column %s (%s), row %s: %s; %s"
-            .formatted(table, column.name(), column.source(), row, reason(cause), cure(column)),
+            .formatted(table, column.name(), column.source(), row, reason(cause), cure(column, textMayCure)),
         DATA_EXCEPTION,
         cause);
+  }
+
+  /** For a cell that the driver will not give even as text. */
+  public static ConversionException unreadable(
+      String table, Column column, long row, Exception cause) {
+    return new ConversionException(table, column, row, cause, false);
   }
 
   /**
@@ -63,11 +74,11 @@ public final class ConversionException extends SQLDataException {
     return cause instanceof Misfit ? cause.getMessage() : "the driver failed with " + cause;
   }
 
-  private static String cure(Column column) {
+  private static String cure(Column column, boolean textMayCure) {
     String name = column.name();
     String quoted = '"' + name.replace("\\", "\\\\").replace("\"", "\\\"") + '"';
-    if (column.type().name() == ColumnType.Name.TEXT) {
-      return "to land the table without it, set exclude = [" + quoted + "]";
+    if (!textMayCure) {
+      return "leave the row out with `where`, or the column with exclude = [" + quoted + "]";
     }
     String key = BARE_KEY.matcher(name).matches() ? name : quoted;
     return "set types = { " + key + " = \"text\" } for this table, or another type that holds it";

@@ -5,6 +5,8 @@ public enum SourceKind {
   BOOLEAN,
   /** Fits a signed 64-bit integer. */
   INTEGER,
+  /** A number for which the getObject of MariaDB's driver gives a date, or the wrong number. */
+  YEAR,
   DECIMAL,
   FLOAT32,
   FLOAT64,

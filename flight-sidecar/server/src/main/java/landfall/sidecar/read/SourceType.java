@@ -45,6 +45,7 @@ public record SourceType(
     return switch (kind) {
       case BOOLEAN -> ColumnType.of(Name.BOOLEAN);
       case INTEGER -> integer(integerBits() + (unsigned ? 1 : 0));
+      case YEAR -> ColumnType.of(Name.INT16);
       case DECIMAL -> decimal();
       case FLOAT32 -> ColumnType.of(Name.FLOAT32);
       case FLOAT64 -> ColumnType.of(Name.FLOAT64);
@@ -81,7 +82,7 @@ public record SourceType(
           SourceKind.INSTANT;
       case "money" -> jdbcType == Types.DOUBLE ? SourceKind.OTHER : kind(jdbcType, rules);
       case "timestamp" -> rules.has(Quirk.UTC_SESSION) ? SourceKind.INSTANT : kind(jdbcType, rules);
-      case "year" -> SourceKind.INTEGER;
+      case "year" -> SourceKind.YEAR;
       case "bit" -> {
         if (rules.has(Quirk.POSTGRES_WIRE)) {
           yield SourceKind.OTHER;
@@ -122,7 +123,7 @@ public record SourceType(
   private int integerBits() {
     // Some drivers have already widened an unsigned column's JDBC type, but not its name.
     return switch (name.toLowerCase(Locale.ROOT)) {
-      case "tinyint unsigned", "year" -> unsigned ? 8 : 16;
+      case "tinyint unsigned" -> 8;
       case "smallint unsigned" -> 16;
       case "mediumint unsigned" -> 24;
       case "int unsigned", "integer unsigned" -> 32;

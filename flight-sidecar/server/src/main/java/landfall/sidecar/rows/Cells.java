@@ -38,6 +38,10 @@ final class Cells {
       case INSTANT ->
           temporal(
               column, rules.has(Quirk.UTC_SESSION) ? LocalDateTime.class : OffsetDateTime.class);
+      case YEAR -> {
+        int year = result.getInt(column.position());
+        yield result.wasNull() ? null : year;
+      }
       default -> object(column);
     };
   }
@@ -69,8 +73,7 @@ final class Cells {
     if (kind != SourceKind.INSTANT && value instanceof Date date && isBeforeYearOne(date)) {
       return result.getString(column.position());
     }
-    boolean usable = kind == SourceKind.INTEGER ? value instanceof Number : ExactText.knows(value);
-    return usable ? value : result.getString(column.position());
+    return ExactText.knows(value) ? value : result.getString(column.position());
   }
 
   /** Asks for java.time first: java.sql's classes shift times that the JVM's zone skips. */

@@ -132,7 +132,7 @@ public final class RowBatchReader implements BatchReader {
       return text;
     } catch (SQLException | RuntimeException failure) {
       ConversionException.rethrowUnlessAboutTheValue(failure);
-      throw new ConversionException(table, column, pacer.rows(), failure);
+      throw ConversionException.unreadable(table, column, pacer.rows(), failure);
     }
   }
 
