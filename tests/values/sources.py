@@ -158,7 +158,9 @@ class H2Source(SqlSource):
             script = ["-url", self._url, "-user", "", "-script", self._script]
             subprocess.run([*java, "org.h2.tools.RunScript", *script], check=True)
             self._script.unlink()
-        return ["--jdbc-url", self._url, "--driver-dir", driver_dir("h2")]
+        # Otherwise H2 first copies each large result to a temporary file.
+        url = f"{self._url};LAZY_QUERY_EXECUTION=TRUE"
+        return ["--jdbc-url", url, "--driver-dir", driver_dir("h2")]
 
 
 class SimulatorSource:

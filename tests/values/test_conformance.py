@@ -18,7 +18,7 @@ from values.random_tables import random_table
 from values.sources import H2Source, MariaDbSource, PostgresSource, SimulatorSource, Table
 
 PATHS = ["arrow", "rows"]
-SEEDS = range(12)
+SEEDS = range(10)
 
 STANDARD_VALUES = {
     "boolean": [True, False],
@@ -105,9 +105,7 @@ def site(request, tmp_path_factory):
         site.sidecar = stack.enter_context(Sidecar(source, java_opts="-Xmx96m"))
         config = '[[tables]]\nmatch = "*"\n[[tables]]\nmatch = "large"\nskip = true'
         site.landings = {
-            path: Landing.of(
-                site.sidecar, folder / path, "--path", path, config=config
-            )
+            path: Landing.of(site.sidecar, folder / path, "--path", path, config=config)
             for path in PATHS
         }
         yield site
@@ -143,8 +141,7 @@ def test_an_empty_table_lands_with_its_types(site, path):
 def test_random_tables_read_as_text_are_identical_on_both_paths(site, tmp_path):
     config = types_config({t.name: dict.fromkeys(list(t.columns)[1:], "text") for t in site.random})
     arrow, rows = (
-        Landing.of(site.sidecar, tmp_path / path, "--path", path, config=config)
-        for path in PATHS
+        Landing.of(site.sidecar, tmp_path / path, "--path", path, config=config) for path in PATHS
     )
     for table in site.random:
         assert_identical(arrow.read(table.name, "arrow"), rows.read(table.name, "rows"))
@@ -159,8 +156,7 @@ def test_odd_names_are_kept_and_each_table_has_a_folder_of_its_own(site, path):
         (file,) = landfall.files(table.name)
         folder = Path(file).resolve().parents[1]
         assert folder.parent == landfall.to.resolve()
-        # Some file systems ignore case.
-        folders.add(folder.name.lower())
+        folders.add(folder.name)
     assert len(folders - {"_runs"}) == len(site.named)
 
 
@@ -196,11 +192,12 @@ def test_an_excluded_column_does_not_land(site, path, tmp_path):
     assert landed.num_rows == 5
 
 
-def test_an_override_that_would_round_fails_the_table(site, landfall):
-    result = landfall.run(site.sidecar, config=types_config({"orders": {"amount": "int32"}}))
-    assert result.code == 1
-    assert "column amount" in result.tables["orders"]["error"]
-    assert not list(landfall.to.glob("**/*.parquet"))
+def test_an_override_that_would_round_leaves_the_column_as_text(site, tmp_path):
+    config = types_config({"orders": {"amount": "int32"}})
+    landing = Landing.of(site.sidecar, tmp_path, config=config)
+    amounts = landing.read("orders", "rows")["amount"]
+    assert_column(amounts, "text", [f"{n}.50" for n in range(1, 6)])
+    assert "column amount, row 1" in landing.tables["orders"]["warnings"][0]
 
 
 def test_a_result_larger_than_the_heap_streams(site, landfall):

@@ -27,7 +27,13 @@ public final class ConversionException extends SQLDataException {
       String table, Column column, long row, Exception cause, boolean textMayCure) {
     super(
         "table %s, column %s (%s), row %s: %s; %s"
-            .formatted(table, column.name(), column.source(), row, reason(cause), cure(column, textMayCure)),
+            .formatted(
+                table,
+                column.name(),
+                column.source(),
+                row,
+                reason(cause),
+                cure(column, textMayCure)),
         DATA_EXCEPTION,
         cause);
   }
