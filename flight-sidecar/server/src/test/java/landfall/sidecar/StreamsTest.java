@@ -13,6 +13,7 @@ import landfall.proto.v1.StreamSummary;
 import landfall.proto.v1.TableId;
 import landfall.proto.v1.Ticket;
 import landfall.sidecar.fake.FakeSource;
+import landfall.sidecar.fake.GrantingRun;
 import org.apache.arrow.flight.FlightClient;
 import org.apache.arrow.flight.FlightRuntimeException;
 import org.apache.arrow.flight.FlightStream;
@@ -33,6 +34,7 @@ import org.junit.jupiter.params.provider.EnumSource;
 class StreamsTest {
   private static final FakeSource SOURCE = new FakeSource();
   private static Sidecar sidecar;
+  private static int port;
   private static FlightClient client;
 
   @BeforeAll
@@ -56,7 +58,8 @@ class StreamsTest {
     };
     options.parse(flags, Map.of());
     sidecar = new Sidecar(options);
-    var location = Location.forGrpcInsecure("127.0.0.1", sidecar.start());
+    port = sidecar.start();
+    var location = Location.forGrpcInsecure("127.0.0.1", port);
     client = FlightClient.builder(new RootAllocator(), location).build();
   }
 
@@ -129,6 +132,33 @@ class StreamsTest {
     assertThat(stream.next()).isTrue();
     eventually(() -> sidecar.pool.idle() == 1);
     assertThat(reasonForFailing(stream)).isEqualTo("CANCELLED");
+  }
+
+  @Test
+  void aRunsStreamIsSentWithoutCopiesAndEndsWithItsAttachment() throws Exception {
+    try (var run = new GrantingRun(port)) {
+      FlightStream stream = openEndless(run);
+      assertThat(stream.next()).isTrue();
+      run.detach();
+      assertThat(reasonForFailing(stream)).isEqualTo("LINK_LOST");
+      assertThat(reasonForFailing(openEndless(run))).isEqualTo("LINK_LOST");
+    }
+  }
+
+  @Test
+  void aRunThatCancelsAStalledStreamFreesTheBatchesThatWereQueued() {
+    try (var run = new GrantingRun(port)) {
+      FlightStream stream = openEndless(run);
+      eventually(() -> sidecar.allocator.getAllocatedMemory() > 64 << 10);
+      stream.cancel("enough", null);
+      everythingCameBack();
+      run.detach();
+    }
+  }
+
+  private static FlightStream openEndless(GrantingRun run) {
+    byte[] ticket = Ticket.newBuilder().setRead(table("ENDLESS")).build().toByteArray();
+    return client.getStream(new org.apache.arrow.flight.Ticket(ticket), run.header());
   }
 
   @Test

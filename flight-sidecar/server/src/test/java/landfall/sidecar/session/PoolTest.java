@@ -13,6 +13,7 @@ import java.nio.file.Path;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.time.Duration;
+import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.Stream;
@@ -108,13 +109,19 @@ class PoolTest {
           working.decrementAndGet();
           return true;
         };
-    var clients = Stream.generate(() -> Background.call(() -> rig.run(work))).limit(12).toList();
+    var clients = crowd(work);
     eventually(() -> working.get() > 0);
     finish.complete(true);
     assertThat(clients).allMatch(CompletableFuture::join);
-    eventually(() -> rig.pool.size() == 3);
+    // The crowd may be served before the pool is full, and growth stops when nobody waits.
+    eventually(
+        () -> crowd(work).stream().allMatch(CompletableFuture::join) && rig.pool.size() == 3);
     assertThat(rig.source.attempts).hasSize(3);
     assertThat(overlaps).hasValue(0);
+  }
+
+  private List<CompletableFuture<Boolean>> crowd(Work<Boolean> work) {
+    return Stream.generate(() -> Background.call(() -> rig.run(work))).limit(12).toList();
   }
 
   @Test
