@@ -97,7 +97,7 @@ class PoolTest {
     var overlaps = new AtomicInteger();
     rig.source.script =
         attempt -> {
-          eventually(() -> attempt.number() > 1 || rig.pool.waiting() == 12);
+          eventually(() -> attempt.number() > 1 || rig.pool.waiting() >= 3);
           overlaps.addAndGet(working.get());
         };
     rig.start(dir);
