@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
 use arrow::datatypes::SchemaRef;
+use chrono::Utc;
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 use tracing::warn;
@@ -174,6 +175,9 @@ impl Landing {
                 .await?;
             let Some(batch) = batch else { break };
             part.write(batch).await?;
+            // The source is done, but the table is moving.
+            self.record
+                .update(|table| table.last_row_at = Some(Utc::now()));
         }
         for (column, count) in typed.cut_times() {
             *summary.cut_times.entry(column).or_default() += count;
