@@ -141,3 +141,21 @@ fn a_mistake_is_refused_with_its_line_and_a_suggestion() {
         );
     }
 }
+
+#[test]
+fn the_reference_has_every_key_and_its_example_parses() {
+    let reference = include_str!("../../../docs/configuration.md");
+    let example = reference.split("```").nth(1).unwrap();
+    Config::parse(example.strip_prefix("toml").unwrap()).unwrap();
+    for unknown_key in ["zzz = 1", "[[tables]]\nzzz = 1"] {
+        let error = toml::from_str::<Config>(unknown_key).unwrap_err();
+        let keys: Vec<_> = error.message().split('`').skip(3).step_by(2).collect();
+        assert!(keys.len() > 10, "{error}");
+        for key in keys.into_iter().filter(|key| *key != "tables") {
+            assert!(
+                reference.contains(&format!("`{key}`")),
+                "{key} is not documented"
+            );
+        }
+    }
+}
