@@ -44,7 +44,8 @@ pub fn stand_in() -> Result<SchemaRef> {
 pub fn actions(shape: &Shape, snapshot: Option<&SnapshotRef>) -> Result<String> {
     check_columns(shape)?;
     let schema = Arc::new(StructType::try_from_arrow(shape.schema().as_ref())?);
-    if snapshot.is_some_and(|snapshot| snapshot.schema() == schema) {
+    // Field by field, because the kernel's schemas are equal in any order.
+    if snapshot.is_some_and(|snapshot| snapshot.schema().fields().eq(schema.fields())) {
         return Ok(String::new());
     }
     let configuration = snapshot.map(|snapshot| snapshot.table_configuration());
