@@ -38,9 +38,10 @@ impl Prune {
         let lake = &self.lake.lake(&config)?;
         let tables = lake.prunable_tables().await?;
         self.tables.require_matches(lake, &tables)?;
+        let retention = self.retention.or(config.retention.map(|period| period.0));
         let defaults = PruneOptions::default();
         let options = PruneOptions {
-            retention: self.retention.unwrap_or(defaults.retention),
+            retention: retention.unwrap_or(defaults.retention),
             silence: self.dead_after.unwrap_or(defaults.silence),
             dry_run: self.dry_run,
         };
