@@ -1,0 +1,33 @@
+"""Each module shares one source and its sidecar, and each test a table of its own, named `t`."""
+
+import pytest
+
+from harness import Sidecar, Tenant
+from lake.jobs import Job
+
+
+@pytest.fixture(scope="module")
+def shared_tenant(tmp_path_factory):
+    tenant = Tenant(tmp_path_factory.mktemp("lake") / "tenant")
+    with Sidecar(tenant) as sidecar:
+        yield tenant, sidecar
+
+
+@pytest.fixture(scope="module")
+def shared_database(postgres):
+    with postgres.database() as database, Sidecar(database) as sidecar:
+        yield database, sidecar
+
+
+@pytest.fixture
+def compass(shared_tenant, landfall):
+    tenant, sidecar = shared_tenant
+    tenant.reset()
+    return Job(landfall, tenant, sidecar)
+
+
+@pytest.fixture
+def pg(shared_database, landfall):
+    database, sidecar = shared_database
+    database.execute("DROP TABLE IF EXISTS t CASCADE")
+    return Job(landfall, database, sidecar)

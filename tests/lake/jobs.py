@@ -1,0 +1,94 @@
+"""Landing the table `t` again and again, and reading it back."""
+
+import json
+import re
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+from deltalake import DeltaTable
+
+from harness import ROOT, assert_same_rows
+
+
+class Job:
+    """`settings` is the table's [[tables]] entry."""
+
+    def __init__(self, landfall, source, sidecar):
+        self.landfall = landfall
+        self.source = source
+        self.sidecar = sidecar
+        self.settings = {}
+        self.delta = False
+
+    def incremental(self, **settings):
+        self.settings |= {"mode": "incremental", **settings}
+
+    @property
+    def config(self):
+        entry = "".join(f"{key} = {_toml(value)}\n" for key, value in self.settings.items())
+        return f'sessions = 2\ndelta = {_toml(self.delta)}\n[[tables]]\nmatch = "t"\n{entry}'
+
+    @property
+    def folder(self):
+        return Path(self.landfall.to) / "t"
+
+    def start(self, *flags):
+        return self.landfall.start(self.sidecar, *flags, config=self.config)
+
+    def land(self, *flags):
+        """The table's entry in the report of a run that succeeds."""
+        return self.start(*flags).finish().ok().tables["t"]
+
+    def fail(self, *flags):
+        """The table's error in the report of a run that fails."""
+        result = self.start(*flags).finish()
+        assert result.code == 1, result.stderr
+        return result.tables["t"]["error"]
+
+    def command(self, name, *flags):
+        config = self.landfall.folder / "upkeep.toml"
+        config.write_text(f'sidecars = ["{self.sidecar.url}"]\n{self.config}')
+        return self.landfall.command(name, "--to", self.landfall.to, "-c", config, *flags)
+
+    def files(self):
+        return self.landfall.files("t")
+
+    def stored(self):
+        """The data files on disk, current or not, finished or not."""
+        return sorted(map(str, self.folder.glob("*/part-*")))
+
+    def read(self):
+        """The current rows, which the Delta log must show too if it is kept."""
+        rows = self.landfall.read("t")
+        if self.delta:
+            assert_delta_shows(DeltaTable(self.folder), rows)
+        return rows
+
+    def values(self, *columns):
+        """Some columns of the current rows, sorted: tuples, or the values of a single one."""
+        rows = self.read().sort_by([(name, "ascending") for name in columns])
+        lists = [rows[name].to_pylist() for name in columns]
+        return lists[0] if len(lists) == 1 else list(zip(*lists, strict=True))
+
+
+def assert_delta_shows(delta, rows):
+    shown = delta.to_pyarrow_dataset().to_table()
+    assert shown.schema.types == rows.schema.types
+    assert_same_rows(shown, rows)
+
+
+def newest_rows(product, files):
+    """Runs the SQL that docs/storage.md gives for LN or M3."""
+    page = (ROOT / "docs/storage.md").read_text()
+    (sql,) = re.findall(rf"```sql\n(-- {product}\n.*?)```", page, re.DOTALL)
+    (table,) = re.findall(r"FROM (\w+)\n", sql)
+    duckdb.execute("SET TimeZone = 'UTC'")
+    duckdb.read_parquet(files, union_by_name=True).create_view(table)
+    return pa.table(duckdb.sql(sql))
+
+
+def _toml(value):
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_toml(k)} = {_toml(v)}" for k, v in value.items()) + "}"
+    return json.dumps(value)

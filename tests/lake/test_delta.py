@@ -1,0 +1,126 @@
+"""The Delta log, read by the `deltalake` package. Job.read compares it with the current files."""
+
+import shutil
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+import pyarrow.compute as pc
+import pytest
+from deltalake import DeltaTable, QueryBuilder
+
+from harness import assert_same_rows
+from lake.jobs import assert_delta_shows
+
+
+@pytest.fixture
+def job(compass):
+    compass.delta = True
+    return compass
+
+
+def test_every_version_shows_the_table_as_it_was(job):
+    tenant = job.source
+    job.incremental()
+    tenant.create("t", {"id": "integer", "old": "varchar(9)", "qty": "decimal(5,1)"}, key=["id"])
+    states = []
+
+    def land(*flags):
+        tenant.append("t", [{"id": len(states), "qty": "1.5"}])
+        assert job.land(*flags)["warnings"] == []
+        states.append(job.read())
+
+    land()
+    tenant.alter("t", {"due date": "date", "a.b": "varchar(5)"})
+    land()
+    tenant.alter("t", drop=["old"])
+    land()
+    tenant.alter("t", {"id": "bigint", "qty": "decimal(9,3)"})
+    land()
+    for _ in range(8):
+        land()
+    job.command("compact").ok()
+    states.append(job.read())
+    land("--full-refresh")
+
+    assert "old" in states[-2].column_names and "old" not in states[-1].column_names
+    for version, rows in enumerate(states):
+        delta = DeltaTable(job.folder, version=version)
+        assert_delta_shows(delta, rows)
+        assert_same_rows(delta.to_pyarrow_table(engine="datafusion"), rows)
+    assert DeltaTable(job.folder).protocol().min_reader_version == 1
+
+    # From the checkpoint alone, and with only the current files.
+    for version in range(10):
+        (job.folder / f"_delta_log/{version:020}.json").unlink()
+    job.command("prune", "--retention=0s").ok()
+    land()
+
+
+def test_statistics_never_hide_a_row_from_a_filter(pg):
+    kinds = {
+        "int8": (pa.int64(), [-(2**63), 2**63 - 1]),
+        "numeric(38,15)": (pa.decimal128(38, 15), [Decimal("-1e-15"), Decimal(f"{'9' * 23}.01")]),
+        "float8": (pa.float64(), [float("-inf"), 0.1]),
+        "text": (pa.string(), ['"\\' + "é" * 200, "\U0010ffff" * 100]),
+        "date": (pa.date32(), [date.min, date.max]),
+        "timestamp": (pa.timestamp("us"), [datetime(1969, 12, 31, 23, 59, 59, 999), datetime.max]),
+        "timestamptz": (
+            pa.timestamp("us", "UTC"),
+            [datetime(2020, 1, 1, 0, 0, 0, micros, UTC) for micros in (1, 1999)],
+        ),
+    }
+    pg.delta = True
+    columns = ", ".join(f"c{n} {kind}" for n, kind in enumerate(kinds))
+    pg.source.execute(f"CREATE TABLE t ({columns})")
+    for row in zip(*(values for _, values in kinds.values()), strict=True):
+        pg.source.execute(f"INSERT INTO t VALUES ({', '.join(['%s'] * len(row))})", row)
+    pg.land()
+    pg.read()
+
+    delta = DeltaTable(pg.folder)
+    (added,) = pa.table(delta.get_add_actions(flatten=True)).to_pylist()
+    assert (added["num_records"], added["max.c0"], added["null_count.c3"]) == (2, 2**63 - 1, 0)
+    for n, (kind, values) in enumerate(kinds.values()):
+        for value in values:
+            found = delta.to_pyarrow_dataset().to_table(
+                filter=pc.field(f"c{n}") == pa.scalar(value, kind)
+            )
+            assert found[f"c{n}"].to_pylist() == [value]
+    late = "SELECT c0 FROM t WHERE c6 > TIMESTAMP '2020-01-01T00:00:00.0015Z'"
+    assert QueryBuilder().register("t", delta).execute(late).read_all().num_rows == 1
+
+
+def test_the_log_catches_up_after_a_crash_and_is_rebuilt_if_removed(job):
+    job.incremental()
+    job.source.seed("t", rows=10)
+    job.source.set(clock="2026-03-01T00:00:00Z")
+    job.land()
+    job.source.append("t", [{"$record": 1}])
+    job.land()
+
+    # As a crash between the commit and its Delta version leaves it.
+    (job.folder / f"_delta_log/{1:020}.json").unlink()
+    assert "shows commit 1 of 2" in job.command("verify").ok().stdout
+    assert job.land()["rows"] == 0
+    assert job.read().num_rows == 11
+
+    shutil.rmtree(job.folder / "_delta_log")
+    job.land()
+    assert job.read().num_rows == 11
+
+
+def test_tables_with_awkward_names_get_folders_that_readers_can_open(pg, tmp_path):
+    names = ["_runs", "a.b", "a/b", "x=1 %20*", "订单", "T", "t"]
+    for number, name in enumerate(names):
+        pg.source.execute(f'CREATE TABLE "{name}" AS SELECT {number} AS id')
+    pg.landfall.to = tmp_path / "my lake é"
+    pg.landfall.run(pg.sidecar, "--delta").ok()
+    for number, name in enumerate(names):
+        (file,) = pg.landfall.files(name)
+        folder = Path(file).parents[1]
+        assert folder.parent == pg.landfall.to
+        assert DeltaTable(folder).to_pyarrow_dataset().to_table()["id"].to_pylist() == [number]
+        assert duckdb.sql("FROM read_parquet(?)", params=[file]).fetchall() == [(number,)]
