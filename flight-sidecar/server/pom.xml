@@ -16,6 +16,7 @@
     <!-- These two are the versions that Arrow is built with; move all three together. -->
     <grpc.version>1.79.0</grpc.version>
     <protobuf.version>4.33.4</protobuf.version>
+    <prometheus.version>1.4.3</prometheus.version>
     <proto.sources>${project.build.directory}/generated-sources/protobuf</proto.sources>
   </properties>
 
@@ -30,6 +31,51 @@
       <artifactId>arrow-memory-netty</artifactId>
       <version>${arrow.version}</version>
       <scope>runtime</scope>
+    </dependency>
+    <!-- Only its result schemas and builders are used; the messages are in flight-core. -->
+    <dependency>
+      <groupId>org.apache.arrow</groupId>
+      <artifactId>flight-sql</artifactId>
+      <version>18.3.0</version>
+      <exclusions>
+        <exclusion>
+          <groupId>*</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
+    </dependency>
+    <!-- For the health service, which needs no more than Flight brings. -->
+    <dependency>
+      <groupId>io.grpc</groupId>
+      <artifactId>grpc-services</artifactId>
+      <version>${grpc.version}</version>
+      <exclusions>
+        <exclusion>
+          <groupId>*</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
+    </dependency>
+    <dependency>
+      <groupId>io.prometheus</groupId>
+      <artifactId>prometheus-metrics-instrumentation-jvm</artifactId>
+      <version>${prometheus.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>io.prometheus</groupId>
+      <artifactId>prometheus-metrics-exporter-httpserver</artifactId>
+      <version>${prometheus.version}</version>
+      <exclusions>
+        <exclusion>
+          <groupId>io.prometheus</groupId>
+          <artifactId>prometheus-metrics-exposition-formats</artifactId>
+        </exclusion>
+      </exclusions>
+    </dependency>
+    <dependency>
+      <groupId>io.prometheus</groupId>
+      <artifactId>prometheus-metrics-core</artifactId>
+      <version>${prometheus.version}</version>
     </dependency>
     <dependency>
       <groupId>info.picocli</groupId>

@@ -1,12 +1,13 @@
 package landfall.sidecar;
 
 import com.google.common.base.Throwables;
-import com.google.common.net.HostAndPort;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.io.PrintStream;
+import java.time.Duration;
 import java.time.ZoneOffset;
 import java.util.TimeZone;
+import java.util.concurrent.atomic.AtomicReference;
 import landfall.sidecar.failure.Secrets;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -28,12 +29,16 @@ public final class Main {
     PrintStream results = System.out;
     System.setOut(System.err);
 
-    int port = startOrExit(options);
-    results.println("listening on grpc://" + HostAndPort.fromParts(options.listen.getHost(), port));
+    Sidecar sidecar = startOrExit(options);
+    var grace = new AtomicReference<>(options.shutdownGrace);
+    Runtime.getRuntime().addShutdownHook(new Thread(() -> stop(sidecar, grace.get()), "stop"));
+    results.println("listening on " + sidecar.url());
     results.flush();
     if (options.exitWithStdin) {
       System.in.transferTo(OutputStream.nullOutputStream());
       log().info("standard input has closed");
+      // Whoever was reading the streams has gone.
+      grace.set(Duration.ZERO);
       System.exit(0);
     }
     Thread.currentThread().join();
@@ -56,34 +61,37 @@ public final class Main {
     return options;
   }
 
-  private static int startOrExit(Options options) {
+  private static Sidecar startOrExit(Options options) {
     try {
       var sidecar = new Sidecar(options);
-      Runtime.getRuntime().addShutdownHook(new Thread(() -> stop(sidecar), "stop"));
-      int port = sidecar.start();
+      sidecar.start();
       log()
           .info(
-              "version {} serves the {} dialect on port {}, with up to {} sessions",
+              "version {} serves the {} dialect at {}, with up to {} sessions",
               Sidecar.VERSION,
               options.dialect().info().getDialect(),
-              port,
+              sidecar.url(),
               options.maxSessions);
-      return port;
-    } catch (IOException | IllegalArgumentException e) {
-      String why = Throwables.getRootCause(e).toString();
-      log().error("cannot listen on {} ({}); choose another --listen", options.listen, why);
+      if (AccessOptions.isExposed(options.listen) && !options.access.usesTls()) {
+        log().warn("rows and tokens cross the network in the clear; give --tls-cert and --tls-key");
+      }
+      return sidecar;
+    } catch (IOException e) {
+      log().error("{} ({})", e.getMessage(), Throwables.getRootCause(e).toString());
       System.exit(COULD_NOT_START);
       throw new AssertionError(e);
     }
   }
 
-  private static void stop(Sidecar sidecar) {
-    log().info("stopping");
-    try {
-      sidecar.close();
+  private static void stop(Sidecar sidecar, Duration grace) {
+    try (sidecar) {
+      log().info("stopping; open calls have {} ms to end", grace.toMillis());
+      sidecar.drain(grace);
     } catch (IOException e) {
       log().warn("the driver's private copy could not be removed", e);
     }
+    // After a signal the JVM would exit with 128 plus its number, which reads as a crash.
+    Runtime.getRuntime().halt(0);
   }
 
   /** Not a field, so that --help and bad usage start no logging. */

@@ -20,6 +20,7 @@ import landfall.sidecar.source.Dialect;
 import org.slf4j.event.Level;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Model.OptionSpec;
 import picocli.CommandLine.Option;
 
@@ -110,6 +111,11 @@ final class Options {
   boolean attachedOnly;
 
   @Option(
+      names = "--allow-login-experiments",
+      description = "Let `landfall doctor --logins` make logins collide on purpose.")
+  boolean allowLoginExperiments;
+
+  @Option(
       names = "--exit-with-stdin",
       description = "Stop when standard input closes, as it does when a parent process dies.")
   boolean exitWithStdin;
@@ -128,7 +134,29 @@ final class Options {
       description = "error, warn, info or debug. Default: ${DEFAULT-VALUE}.")
   Level logLevel;
 
+  @Option(
+      names = "--metrics-listen",
+      paramLabel = "HOST:PORT",
+      description = "Serve /metrics, /healthz and /readyz here, over HTTP and without a token.")
+  HostAndPort metricsListen;
+
+  @Option(
+      names = "--shutdown-grace",
+      paramLabel = "TIME",
+      defaultValue = "25s",
+      description = "How long streams may go on after SIGTERM. Default: ${DEFAULT-VALUE}.")
+  Duration shutdownGrace;
+
+  @Mixin AccessOptions access = new AccessOptions();
+
   // Sessions
+
+  @Option(
+      names = "--prewarm",
+      paramLabel = "N",
+      defaultValue = "0",
+      description = "Sessions to open at start. Default: ${DEFAULT-VALUE}.")
+  int prewarm;
 
   @Option(
       names = "--max-sessions",
@@ -205,7 +233,8 @@ final class Options {
       paramLabel = "TIME",
       defaultValue = "30s",
       description =
-          "How long a login waits for streams to end, while no run is attached."
+          "How long a login waits for streams to end while no run is attached, and a run for"
+              + " sessions that outside clients have."
               + " Default: ${DEFAULT-VALUE}.")
   Duration drainTimeout;
 
@@ -272,6 +301,10 @@ final class Options {
             .setExpandAtFiles(false)
             .setOverwrittenOptionsAllowed(true);
     List<String> arguments = flagsFrom(environment, command.getCommandSpec().options());
+    // A flag that can be repeated would otherwise add to its variable.
+    for (String flag : flags) {
+      arguments.removeIf(variable -> variable.startsWith(flag.split("=", 2)[0] + "="));
+    }
     arguments.addAll(List.of(flags));
     // Before anything can be quoted in an error.
     arguments.stream().filter(word -> word.contains("jdbc:")).forEach(Secrets::addFromUrl);
@@ -327,10 +360,13 @@ final class Options {
         batchBytes >= SMALLEST_BATCH && batchBytes <= LARGEST_BATCH,
         "--batch-bytes must be from 1KiB to 256MiB");
     require(memory >= (long) maxSessions << 20, "--memory must be at least 1MiB for each session");
+    require(prewarm >= 0 && prewarm <= maxSessions, "--prewarm must be from 0 to --max-sessions");
+    require(prewarm == 0 || !attachedOnly, "with --attached-only, only a run can pre-warm");
+    access.check(listen);
     dialect();
   }
 
-  private static void require(boolean condition, String otherwise) {
+  static void require(boolean condition, String otherwise) {
     if (!condition) {
       throw new IllegalArgumentException(otherwise);
     }

@@ -15,6 +15,7 @@ public final class Call implements AutoCloseable {
   /** Null unless the call is a run's own. */
   final Attachment owner;
 
+  private volatile String client = "";
   private volatile long streamId;
   private volatile boolean admitted;
   private volatile LongSupplier rows = () -> 0;
@@ -26,6 +27,15 @@ public final class Call implements AutoCloseable {
 
   public boolean isOutside() {
     return owner == null;
+  }
+
+  /** Outside calls with the same client share one place in the rotation. */
+  public void comesFrom(String client) {
+    this.client = client;
+  }
+
+  public String client() {
+    return client;
   }
 
   /** The first reason given is the one that the client is told. */

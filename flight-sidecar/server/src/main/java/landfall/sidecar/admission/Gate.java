@@ -11,6 +11,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
+import java.util.function.Consumer;
 import java.util.function.LongSupplier;
 import java.util.stream.Stream;
 import landfall.proto.v1.CoordinatorMessage;
@@ -52,6 +53,7 @@ public final class Gate {
   private long lastId;
   private int sessions;
   private boolean stopping;
+  private Consumer<LoginAttempt> onLogin = attempt -> {};
 
   public Gate(Settings settings, LongSupplier clockMs) {
     this.settings = settings;
@@ -110,10 +112,29 @@ public final class Gate {
 
   public synchronized void reportLogin(LoginAttempt attempt) {
     send(SidecarMessage.newBuilder().setLogin(attempt));
+    onLogin.accept(attempt);
+  }
+
+  /** The listener must not block. */
+  public synchronized void onLogin(Consumer<LoginAttempt> listener) {
+    onLogin = listener;
+  }
+
+  public Duration drainTimeout() {
+    return settings.drainTimeout();
   }
 
   public synchronized boolean isAttached() {
     return attachment != null;
+  }
+
+  /** Refuses new calls, and waits a while for the others to end by themselves. */
+  public void drain(Duration grace) {
+    synchronized (this) {
+      stopping = true;
+      noteIfDrained();
+    }
+    Background.ends(drained, grace);
   }
 
   /** Refuses new calls, cancels the others, and waits a while for what they hold. */

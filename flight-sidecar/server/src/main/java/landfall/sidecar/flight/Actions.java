@@ -19,112 +19,140 @@ import landfall.proto.v1.Read;
 import landfall.proto.v1.SidecarInfo;
 import landfall.proto.v1.Split;
 import landfall.proto.v1.SplitRequest;
+import landfall.sidecar.access.Scope;
 import landfall.sidecar.failure.CallFailure;
 import landfall.sidecar.session.Growth;
 import landfall.sidecar.session.Lender;
 import landfall.sidecar.session.Loan;
+import landfall.sidecar.session.Work;
 import landfall.sidecar.source.Dialect;
 import landfall.sidecar.source.Names;
 import landfall.sidecar.source.TableQuery;
+import org.apache.arrow.flight.Action;
 import org.apache.arrow.flight.ActionType;
 
-/** The Flight actions of actions.proto, by name. */
+/** The Flight actions by name: those of actions.proto, and any that other parts add. */
 public final class Actions {
   private static final int MOST_RANGES = 256;
 
-  interface Handler {
+  private interface Handler {
     void handle(Exchange exchange, byte[] body, Consumer<Message> results);
   }
 
-  private record Entry(String description, Handler handler) {}
+  private record Entry(String description, boolean onlyReads, Handler handler) {}
 
   private final Map<String, Entry> table = new LinkedHashMap<>();
   private final Dialect dialect;
+  private final Scope scope;
   private final Lender lender;
 
-  public Actions(Supplier<SidecarInfo> info, Dialect dialect, Growth growth, Lender lender) {
+  public Actions(
+      Supplier<SidecarInfo> info, Dialect dialect, Scope scope, Growth growth, Lender lender) {
     this.dialect = dialect;
+    this.scope = scope;
     this.lender = lender;
-    add("info", "The sidecar's settings and readiness", Empty.parser(), (x, none) -> info.get());
+    addQuery(
+        "info", "The sidecar's settings and readiness", Empty.parser(), (x, none) -> info.get());
     add(
         "prewarm",
         "Opens sessions, one login at a time",
         Prewarm.parser(),
         (exchange, request) -> growth.prewarm(exchange.call(), request));
-    add("catalog", "The source's tables", Empty.parser(), (exchange, none) -> catalog(exchange));
-    add(
+    addQuery("catalog", "The source's tables", Empty.parser(), (x, none) -> catalog(x));
+    addQuery(
         "clock",
         "The source's time",
         Empty.parser(),
         (exchange, none) -> lender.run(exchange.call(), dialect::clock));
-    add("explain", "The SQL for a read", Read.parser(), this::explain);
-    add("describe", "How each column of a read lands", Read.parser(), this::describe);
-    add("count", "Counts a read's rows or keys", Count.parser(), this::count);
-    table.put("split", new Entry("Cuts a read into ranges", this::split));
+    addQuery("explain", "The SQL for a read", Read.parser(), this::explain);
+    addQuery("describe", "How each column of a read lands", Read.parser(), this::describe);
+    addQuery("count", "Counts a read's rows or keys", Count.parser(), this::count);
+    table.put("split", new Entry("Cuts a read into ranges", true, this::split));
   }
 
-  /** For an action with one result. */
-  private <T> void add(
+  /** Adds an action with one result, which the read-only token cannot call. */
+  public <T> void add(
       String name, String description, Parser<T> body, BiFunction<Exchange, T, Message> answer) {
-    Handler handler =
-        (exchange, bytes, results) -> results.accept(answer.apply(exchange, parse(body, bytes)));
-    table.put(name, new Entry(description, handler));
+    table.put(name, new Entry(description, false, handler(body, answer)));
   }
 
-  Handler named(String name) {
-    Entry entry = table.get(name);
+  /** Adds an action with one result, which any token can call. */
+  public <T> void addQuery(
+      String name, String description, Parser<T> body, BiFunction<Exchange, T, Message> answer) {
+    table.put(name, new Entry(description, true, handler(body, answer)));
+  }
+
+  private static <T> Handler handler(Parser<T> body, BiFunction<Exchange, T, Message> answer) {
+    return (exchange, bytes, results) -> results.accept(answer.apply(exchange, parse(body, bytes)));
+  }
+
+  public void perform(Exchange exchange, Action action, Consumer<Message> results) {
+    Entry entry = table.get(action.getType());
     if (entry == null) {
       throw CallFailure.badRequest(
           "there is no such action; there are " + String.join(", ", table.keySet()));
     }
-    return entry.handler();
+    if (!entry.onlyReads()) {
+      exchange.caller().requireFullAccess("call " + action.getType());
+    }
+    entry.handler().handle(exchange, action.getBody(), results);
   }
 
-  List<ActionType> types() {
+  public List<ActionType> types() {
     return table.entrySet().stream()
         .map(entry -> new ActionType(entry.getKey(), entry.getValue().description()))
         .toList();
   }
 
-  static <T> T parse(Parser<T> parser, byte[] bytes) {
+  public static <T> T parse(Parser<T> parser, byte[] bytes) {
     try {
       return parser.parseFrom(bytes);
     } catch (InvalidProtocolBufferException e) {
       throw CallFailure.badRequest(
-          "the request is not the landfall.v1 message that this call takes: " + e.getMessage());
+          "the request is not the protobuf message that this call takes (%s); get tickets from"
+                  .formatted(e.getMessage())
+              + " GetFlightInfo");
     }
   }
 
   private Message catalog(Exchange exchange) {
-    return Catalog.newBuilder().addAllTables(lender.run(exchange.call(), dialect::catalog)).build();
+    return Catalog.newBuilder().addAllTables(lender.run(exchange.call(), scope::catalog)).build();
   }
 
   private Message explain(Exchange exchange, Read read) {
-    TableQuery.check(read);
+    scope.check(read, "", exchange.isOutside());
     String sql =
         dialect.sendsNamesUnchecked()
             ? new TableQuery(dialect, Names.STANDARD, read).sql()
-            : lender.run(exchange.call(), source -> TableQuery.on(source, read).sql());
+            : withinScope(exchange, read, source -> TableQuery.on(source, read).sql());
     return Explanation.newBuilder().setSql(sql).build();
   }
 
   private Message describe(Exchange exchange, Read read) {
-    TableQuery.check(read);
-    return lender.run(exchange.call(), source -> TableQuery.on(source, read).describe(source));
+    return withinScope(exchange, read, source -> TableQuery.on(source, read).describe(source));
   }
 
   private Message count(Exchange exchange, Count request) {
     Read read = request.getRead();
-    TableQuery.check(read);
     long count =
-        lender.run(exchange.call(), source -> TableQuery.count(source, read, request.getKeyList()));
+        withinScope(exchange, read, source -> TableQuery.count(source, read, request.getKeyList()));
     return Counted.newBuilder().setCount(count).build();
+  }
+
+  private <T> T withinScope(Exchange exchange, Read read, Work<T> work) {
+    scope.check(read, "", exchange.isOutside());
+    return lender.run(
+        exchange.call(),
+        source -> {
+          scope.confirm(source, read, "");
+          return work.run(source);
+        });
   }
 
   private void split(Exchange exchange, byte[] body, Consumer<Message> results) {
     SplitRequest request = parse(SplitRequest.parser(), body);
     Read read = request.getRead();
-    TableQuery.check(read);
+    scope.check(read, request.getBy(), exchange.isOutside());
     if (request.getWays() < 2 || request.getWays() > MOST_RANGES) {
       throw CallFailure.badRequest("a table can be split from 2 to " + MOST_RANGES + " ways");
     }
@@ -139,7 +167,12 @@ public final class Actions {
     }
     Split split;
     try (Loan loan = lender.borrow(exchange.call())) {
-      split = loan.run(source -> dialect.split(source, request));
+      split =
+          loan.run(
+              source -> {
+                scope.confirm(source, read, request.getBy());
+                return dialect.split(source, request);
+              });
       if (split.getRangesCount() > 0 && !split.getRanges(0).getSnapshot().isEmpty()) {
         results.accept(split);
         exchange.call().waitUntilCancelled();

@@ -6,11 +6,13 @@ import java.sql.SQLException;
 import java.time.Duration;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
+import java.util.function.UnaryOperator;
 import landfall.proto.v1.Failure;
 import landfall.proto.v1.Path;
 import landfall.proto.v1.StreamSummary;
 import landfall.sidecar.admission.Call;
 import landfall.sidecar.failure.CallFailure;
+import landfall.sidecar.metrics.Metrics;
 import landfall.sidecar.read.ArrowBatchReader;
 import landfall.sidecar.read.BatchReader;
 import landfall.sidecar.read.ResultColumns;
@@ -23,6 +25,7 @@ import org.apache.arrow.memory.ArrowBuf;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.vector.FieldVector;
 import org.apache.arrow.vector.VectorSchemaRoot;
+import org.apache.arrow.vector.types.pojo.Schema;
 
 /**
  * Sends one JDBC result to one Flight listener, no faster than the client reads. Writes are
@@ -37,18 +40,26 @@ public final class Pump {
   public record Settings(BufferAllocator allocator, long batchBytes, Duration readerTimeout) {}
 
   private final Settings settings;
+  private final Metrics metrics;
   private final ServerStreamListener listener;
   private final Semaphore wakeUp = new Semaphore(0);
+  private UnaryOperator<Schema> annotation = UnaryOperator.identity();
 
   /** Make it on the thread that received the call. */
-  Pump(Settings settings, ServerStreamListener listener) {
+  public Pump(Settings settings, Metrics metrics, ServerStreamListener listener) {
     this.settings = settings;
+    this.metrics = metrics;
     this.listener = listener;
     listener.setOnReadyHandler(wakeUp::release);
   }
 
+  /** Adds field metadata to the schema that {@link #send} announces. */
+  public void annotateWith(UnaryOperator<Schema> annotation) {
+    this.annotation = annotation;
+  }
+
   /** Call it from the work that opened the result. It leaves the stream open. */
-  StreamSummary.Builder send(
+  public StreamSummary.Builder send(
       Call call,
       SourceConnection source,
       String name,
@@ -66,20 +77,37 @@ public final class Pump {
             : new ArrowBatchReader(name, result, columns, memory, settings.batchBytes())) {
       call.countRowsWith(reader::rows);
       VectorSchemaRoot root = reader.root();
-      write(call, () -> listener.start(root));
+      var sent =
+          new VectorSchemaRoot(annotation.apply(root.getSchema()), root.getFieldVectors(), 0);
+      start(call, sent);
       while (reader.next()) {
         long bytes = root.getFieldVectors().stream().mapToLong(FieldVector::getBufferSize).sum();
         fetchSize.observe(bytes, root.getRowCount());
-        awaitReader(call);
+        sent.setRowCount(root.getRowCount());
         // Without a copy, a batch pins all of its memory until it is read. That is too much for a
         // batch that was cut short, and too long for a client that may never read it.
         listener.setUseZeroCopy(!call.isOutside() && bytes >= settings.batchBytes() / 2);
-        write(call, listener::putNext);
+        putNext(call);
+        metrics.rowsSent(call.isOutside(), root.getRowCount());
       }
       return reader.summary();
     } finally {
       closeOnceSent(memory);
     }
+  }
+
+  /** For rows that the caller writes itself. Each batch is copied as it is sent. */
+  public VectorSchemaRoot newRoot(Schema schema) {
+    return VectorSchemaRoot.create(schema, settings.allocator());
+  }
+
+  public void start(Call call, VectorSchemaRoot root) {
+    write(call, () -> listener.start(root));
+  }
+
+  public void putNext(Call call) {
+    awaitReader(call);
+    write(call, listener::putNext);
   }
 
   synchronized void sendMetadata(byte[] metadata) {

@@ -6,6 +6,7 @@ import java.util.concurrent.TimeUnit;
 import landfall.proto.v1.Path;
 import landfall.proto.v1.StreamSummary;
 import landfall.proto.v1.Ticket;
+import landfall.sidecar.access.Scope;
 import landfall.sidecar.admission.Call;
 import landfall.sidecar.failure.CallFailure;
 import landfall.sidecar.session.Lender;
@@ -16,18 +17,21 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** DoGet for the tickets of read.proto. */
-final class TableStreams {
+public final class TableStreams {
   private static final Logger LOG = LoggerFactory.getLogger(TableStreams.class);
 
   private final Lender lender;
+  private final Scope scope;
 
-  TableStreams(Lender lender) {
+  public TableStreams(Lender lender, Scope scope) {
     this.lender = lender;
+    this.scope = scope;
   }
 
   /** The session and the permit are back before the client hears that the stream is over. */
-  void stream(Exchange exchange, Ticket ticket, Pump pump) {
-    TableQuery.check(ticket.getRead());
+  public void stream(Exchange exchange, byte[] bytes, Pump pump) {
+    Ticket ticket = Actions.parse(Ticket.parser(), bytes);
+    scope.check(ticket.getRead(), "", exchange.isOutside());
     if (ticket.getPath() == Path.UNRECOGNIZED) {
       throw CallFailure.badRequest("this sidecar does not know the ticket's path");
     }
@@ -35,7 +39,8 @@ final class TableStreams {
     String subject = table + (ticket.getPath() == Path.PATH_ROWS ? " (rows)" : " (arrow)");
     exchange.isAbout(subject);
     Call call = exchange.call();
-    call.reportAs(ticket.getStreamId());
+    // An outside client's id could pass for that of one of the run's streams.
+    call.reportAs(call.isOutside() ? 0 : ticket.getStreamId());
     long start = System.nanoTime();
     StreamSummary summary =
         lender.run(
@@ -50,9 +55,10 @@ final class TableStreams {
     }
   }
 
-  private static StreamSummary.Builder read(
-      Call call, SourceConnection source, Ticket ticket, Pump pump) throws SQLException {
+  private StreamSummary.Builder read(Call call, SourceConnection source, Ticket ticket, Pump pump)
+      throws SQLException {
     long start = System.nanoTime();
+    scope.confirm(source, ticket.getRead(), "");
     TableQuery query = TableQuery.on(source, ticket.getRead());
     ResultSet result = query.open(source);
     long queryMicros = microsSince(start);

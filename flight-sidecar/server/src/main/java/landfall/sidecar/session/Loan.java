@@ -27,6 +27,7 @@ public final class Loan implements AutoCloseable {
   private final Claim permit;
   private final Duration cancelTimeout;
   private boolean abandoned;
+  private Runnable whenClosed = () -> {};
 
   Loan(
       Gate gate,
@@ -101,6 +102,11 @@ public final class Loan implements AutoCloseable {
     } else {
       pool.put(session);
     }
+    whenClosed.run();
+  }
+
+  void whenClosed(Runnable action) {
+    whenClosed = action;
   }
 
   static <T> T resultOf(CompletableFuture<T> done) {

@@ -64,12 +64,15 @@ public final class SessionPool implements AutoCloseable {
     onShortage = action;
   }
 
-  /** The size that the waiting calls ask for. A run pre-warms, so it asks only for the first. */
+  /**
+   * The size that the waiting calls ask for. A run pre-warms, so it asks only for the first, and
+   * beside a run so do outside clients, whose every login would make it drain.
+   */
   synchronized int demand() {
-    if (!outsideWaiters.isEmpty()) {
+    if (!outsideWaiters.isEmpty() && !gate.isAttached()) {
       return Math.min(maxSessions, size() + outsideWaiters.size());
     }
-    return runWaiters.isEmpty() ? 0 : 1;
+    return waiting() == 0 ? 0 : 1;
   }
 
   /** Waits for a session: a run's calls first, then outside ones, each in order of arrival. */

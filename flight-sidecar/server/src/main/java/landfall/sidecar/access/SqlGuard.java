@@ -1,0 +1,167 @@
+package landfall.sidecar.access;
+
+import com.google.common.base.Ascii;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import java.util.Locale;
+import java.util.Set;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import landfall.proto.v1.Failure;
+import landfall.sidecar.failure.CallFailure;
+
+/**
+ * Lets an outside client's SQL through only if it is one query. A read-only session is not enough:
+ * many drivers have none, and a second statement can turn it off or leave state for the next user.
+ *
+ * <p>It tells code from quotes and comments, and parses nothing. From a point where the source
+ * might see that differently, as at a backslash before a quote, all the rest counts as code.
+ */
+public final class SqlGuard {
+  public static final int LONGEST = 256 << 10;
+
+  private static final Set<String> QUERY_STARTS =
+      Set.of("SELECT", "WITH", "VALUES", "TABLE", "SHOW", "EXPLAIN", "DESCRIBE", "DESC");
+  private static final Set<String> WRITES =
+      Set.of("INSERT", "UPDATE", "DELETE", "MERGE", "INTO", "CREATE", ":=");
+
+  /** An unknown source may start a new statement without a semicolon, as SQL Server does. */
+  private static final Set<String> STATEMENT_STARTS =
+      Set.of(
+          "ALTER",
+          "BACKUP",
+          "BEGIN",
+          "CALL",
+          "COMMIT",
+          "DBCC",
+          "DECLARE",
+          "DENY",
+          "DROP",
+          "EXEC",
+          "EXECUTE",
+          "GRANT",
+          "KILL",
+          "RESTORE",
+          "REVOKE",
+          "ROLLBACK",
+          "SET",
+          "SETUSER",
+          "SHUTDOWN",
+          "TRUNCATE",
+          "USE");
+
+  private static final String CODE =
+      "\\d++(?:\\.\\d*+)?(?:[eE][+-]?\\d++)?|[\\p{L}_][\\p{L}\\p{N}_$]*+|:=|\\S";
+  private static final String QUOTED =
+      "'(?:[^'\\\\]++|\\\\[^'])*+'|\"(?:[^\"\\\\]++|\\\\[^\"])*+\"";
+  private static final String REST_OF_LINE = "[^\\r\\n]*+(?=\\r?\\n|\\z)";
+  private static final String BLOCK_COMMENT = "/\\*(?!M?!)(?:[^*/]++|\\*(?!/)|/(?!\\*))*+\\*/";
+  private static final Pattern ALL_CODE = Pattern.compile(CODE);
+
+  /** The text has no closing semicolon. */
+  public record Query(String text, int placeholders) {}
+
+  private record Token(String word, int at) {}
+
+  private record Scan(List<Token> tokens, boolean certain) {}
+
+  private final Pattern lexer;
+  private final boolean generic;
+
+  SqlGuard(String dialect) {
+    generic = dialect.equals("generic");
+    boolean mariaDb = dialect.equals("mariadb");
+    // To MariaDB, which may also be behind the generic dialect, 1--1 is arithmetic.
+    String lineComment = (mariaDb || generic ? "--(?=\\s|\\z)" : "--") + REST_OF_LINE;
+    String unclear =
+        switch (dialect) {
+          case "postgresql" -> "\\$(?!\\d)";
+          case "mariadb" -> "[#`]";
+          default -> "[#$]|//|(?i:n?q')|(?:\\[[^\\]]{0,256}?|`[^`]{0,256}?)(?:['\"]|--|/\\*)";
+        };
+    lexer =
+        Pattern.compile(
+            "(?<comment>%s|%s)|(?<quoted>%s)|(?<unclear>['\"]|--|/\\*|%s)|%s"
+                .formatted(
+                    lineComment,
+                    BLOCK_COMMENT,
+                    mariaDb ? QUOTED + "|`[^`]*+`" : QUOTED,
+                    unclear,
+                    CODE));
+  }
+
+  Query query(String sql) {
+    List<Token> tokens = scan(sql).tokens();
+    int end = sql.length();
+    while (!tokens.isEmpty() && tokens.get(tokens.size() - 1).word().equals(";")) {
+      end = tokens.remove(tokens.size() - 1).at();
+    }
+    List<String> words = tokens.stream().map(Token::word).toList();
+    String first =
+        words.stream()
+            .filter(word -> !word.equals("("))
+            .findFirst()
+            .orElseThrow(() -> CallFailure.badRequest("the statement is empty"));
+    if (!QUERY_STARTS.contains(first)) {
+      throw readOnly("runs only queries, not " + Ascii.truncate(first, 40, "..."));
+    }
+    refuseWrites(words);
+    return new Query(sql.substring(0, end), Collections.frequency(words, "?"));
+  }
+
+  /** A filter or an expression. An open quote in one could hide a statement in the next. */
+  void fragment(String sql) {
+    Scan scan = scan(sql);
+    if (!scan.certain()) {
+      throw CallFailure.badRequest(
+          "a filter or expression must close its quotes and comments, and use only the standard"
+              + " kinds, with no backslash before a quote");
+    }
+    refuseWrites(scan.tokens().stream().map(Token::word).toList());
+  }
+
+  private void refuseWrites(List<String> words) {
+    String previous = "";
+    for (String word : words) {
+      if (word.equals(";")) {
+        throw readOnly("runs one statement at a time; remove the semicolon");
+      }
+      boolean writes = WRITES.contains(word) || (generic && STATEMENT_STARTS.contains(word));
+      if (writes && !previous.equals(".") && !previous.equals("SHOW")) {
+        throw readOnly("refuses SQL with " + word + " in it; if that is a name, quote it");
+      }
+      previous = word;
+    }
+  }
+
+  private Scan scan(String sql) {
+    if (sql.length() > LONGEST) {
+      throw CallFailure.badRequest("SQL text may be at most " + LONGEST + " characters long");
+    }
+    var tokens = new ArrayList<Token>();
+    Matcher next = lexer.matcher(sql);
+    while (next.find()) {
+      if (next.start("unclear") >= 0) {
+        ALL_CODE
+            .matcher(sql)
+            .region(next.start(), sql.length())
+            .results()
+            .forEach(code -> tokens.add(token(code.group(), code.start())));
+        return new Scan(tokens, false);
+      }
+      if (next.start("comment") < 0) {
+        tokens.add(token(next.group(), next.start()));
+      }
+    }
+    return new Scan(tokens, true);
+  }
+
+  private static Token token(String text, int at) {
+    return new Token(text.toUpperCase(Locale.ROOT), at);
+  }
+
+  private static CallFailure readOnly(String rule) {
+    return new CallFailure(Failure.FAILURE_DENIED, "the sidecar is read-only, and " + rule);
+  }
+}

@@ -1,0 +1,136 @@
+package landfall.sidecar.sql;
+
+import java.sql.JDBCType;
+import java.sql.ParameterMetaData;
+import java.sql.SQLException;
+import java.sql.Types;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.IntStream;
+import org.apache.arrow.flight.sql.FlightSqlColumnMetadata;
+import org.apache.arrow.vector.types.DateUnit;
+import org.apache.arrow.vector.types.FloatingPointPrecision;
+import org.apache.arrow.vector.types.TimeUnit;
+import org.apache.arrow.vector.types.pojo.ArrowType;
+import org.apache.arrow.vector.types.pojo.Field;
+import org.apache.arrow.vector.types.pojo.FieldType;
+import org.apache.arrow.vector.types.pojo.Schema;
+
+/** Arrow types as SQL clients need them described. */
+final class SqlTypes {
+  private static final int MICROSECOND_DIGITS = 6;
+  private static final Pattern DECLARED =
+      Pattern.compile("([a-z]*)(?:\\((\\d\\d?), ?(\\d\\d?)\\))?");
+
+  private static final ArrowType INTEGER = new ArrowType.Int(32, true);
+  private static final ArrowType BIGINT = new ArrowType.Int(64, true);
+  private static final ArrowType DOUBLE =
+      new ArrowType.FloatingPoint(FloatingPointPrecision.DOUBLE);
+  private static final ArrowType UNSIZED_DECIMAL = new ArrowType.Decimal(38, 15, 128);
+  private static final ArrowType DATE = new ArrowType.Date(DateUnit.DAY);
+
+  private SqlTypes() {}
+
+  /** The JDBC driver takes a column's precision and scale from its metadata, not from its type. */
+  static Schema annotate(Schema schema) {
+    return new Schema(schema.getFields().stream().map(SqlTypes::annotate).toList());
+  }
+
+  private static Field annotate(Field field) {
+    ArrowType type = field.getType();
+    var metadata = new FlightSqlColumnMetadata.Builder().typeName(jdbcType(type).getName());
+    if (type instanceof ArrowType.Decimal decimal) {
+      metadata.precision(decimal.getPrecision()).scale(decimal.getScale());
+    } else if (type instanceof ArrowType.Timestamp || type instanceof ArrowType.Time) {
+      metadata.scale(MICROSECOND_DIGITS);
+    }
+    var annotated = new FieldType(true, type, null, metadata.build().getMetadataMap());
+    return new Field(field.getName(), annotated, List.of());
+  }
+
+  private static JDBCType jdbcType(ArrowType type) {
+    return switch (type.getTypeID()) {
+      case Bool -> JDBCType.BOOLEAN;
+      case Int ->
+          switch (((ArrowType.Int) type).getBitWidth()) {
+            case 8 -> JDBCType.TINYINT;
+            case 16 -> JDBCType.SMALLINT;
+            case 32 -> JDBCType.INTEGER;
+            default -> JDBCType.BIGINT;
+          };
+      case FloatingPoint -> type.equals(DOUBLE) ? JDBCType.DOUBLE : JDBCType.REAL;
+      case Decimal -> JDBCType.DECIMAL;
+      case Binary -> JDBCType.VARBINARY;
+      case Date -> JDBCType.DATE;
+      case Time -> JDBCType.TIME;
+      case Timestamp -> JDBCType.TIMESTAMP;
+      default -> JDBCType.VARCHAR;
+    };
+  }
+
+  /** A driver may know how many parameters there are, and not their types. */
+  static Schema parameters(ParameterMetaData metadata) throws SQLException {
+    var fields = new ArrayList<Field>();
+    for (int position = 1; position <= metadata.getParameterCount(); position++) {
+      try {
+        fields.add(parameter(position, parameterType(metadata, position)));
+      } catch (SQLException unknown) {
+        fields.add(parameter(position, ArrowType.Utf8.INSTANCE));
+      }
+    }
+    return new Schema(fields);
+  }
+
+  static Schema textParameters(int count) {
+    return new Schema(
+        IntStream.rangeClosed(1, count)
+            .mapToObj(position -> parameter(position, ArrowType.Utf8.INSTANCE))
+            .toList());
+  }
+
+  private static Field parameter(int position, ArrowType type) {
+    return Field.nullable("parameter_" + position, type);
+  }
+
+  /** A decimal is asked for as text, since a client must match an Arrow decimal's scale exactly. */
+  private static ArrowType parameterType(ParameterMetaData metadata, int position)
+      throws SQLException {
+    return switch (metadata.getParameterType(position)) {
+      case Types.BIT, Types.BOOLEAN -> ArrowType.Bool.INSTANCE;
+      case Types.TINYINT, Types.SMALLINT, Types.INTEGER -> INTEGER;
+      case Types.BIGINT -> BIGINT;
+      case Types.REAL, Types.FLOAT, Types.DOUBLE -> DOUBLE;
+      case Types.BINARY, Types.VARBINARY, Types.LONGVARBINARY -> ArrowType.Binary.INSTANCE;
+      case Types.DATE -> DATE;
+      // The JDBC driver writes a timestamp's milliseconds whatever unit it is asked for.
+      case Types.TIMESTAMP -> new ArrowType.Timestamp(TimeUnit.MILLISECOND, null);
+      case Types.TIMESTAMP_WITH_TIMEZONE -> new ArrowType.Timestamp(TimeUnit.MILLISECOND, "UTC");
+      default -> ArrowType.Utf8.INSTANCE;
+    };
+  }
+
+  /** A type as Compass's information_schema spells it. */
+  static ArrowType declared(String typeName) {
+    Matcher parts = DECLARED.matcher(String.valueOf(typeName).toLowerCase(Locale.ROOT));
+    parts.lookingAt();
+    return switch (parts.group(1)) {
+      case "boolean" -> ArrowType.Bool.INSTANCE;
+      case "tinyint", "smallint", "int", "integer" -> INTEGER;
+      case "bigint" -> BIGINT;
+      case "real", "float", "double" -> DOUBLE;
+      case "decimal", "numeric" ->
+          parts.group(2) == null
+              ? UNSIZED_DECIMAL
+              : new ArrowType.Decimal(
+                  Integer.parseInt(parts.group(2)), Integer.parseInt(parts.group(3)), 128);
+      case "varbinary" -> ArrowType.Binary.INSTANCE;
+      case "date" -> DATE;
+      case "time" -> new ArrowType.Time(TimeUnit.MICROSECOND, 64);
+      case "timestamp", "timestamptz" -> new ArrowType.Timestamp(TimeUnit.MICROSECOND, "UTC");
+      default -> ArrowType.Utf8.INSTANCE;
+    };
+  }
+}

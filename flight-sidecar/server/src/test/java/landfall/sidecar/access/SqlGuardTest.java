@@ -1,0 +1,98 @@
+package landfall.sidecar.access;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import java.util.List;
+import landfall.sidecar.failure.CallFailure;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+class SqlGuardTest {
+  private static final List<String> DIALECTS =
+      List.of("compass", "postgresql", "mariadb", "generic");
+
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "select 1",
+        "  (SELECT 1) UNION (SELECT 2)",
+        "-- update; it's a comment\r\nWITH a AS (SELECT 1) SELECT * FROM a",
+        "/* delete; */ SELECT 'a;b', 'it''s an update', \"insert\", t.delete FROM t",
+        "SELECT 'a\\_b', 'c\\\\', updated_at, deleted FROM t",
+        "SELECT 'it\\'s', $$text$$ FROM t",
+        "SHOW CREATE TABLE t"
+      })
+  void aQueryPassesUnchanged(String sql) {
+    DIALECTS.forEach(dialect -> assertThat(new SqlGuard(dialect).query(sql).text()).isEqualTo(sql));
+  }
+
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "",
+        " ; ",
+        "DELETE FROM t",
+        "set search_path = x",
+        "/* SELECT */ DROP TABLE t",
+        "{call p()}",
+        "SELECT 1; SELECT 2",
+        "SELECT 1; COMMIT",
+        "WITH gone AS (DELETE FROM t RETURNING *) SELECT * FROM gone",
+        "SELECT * INTO TEMP u FROM t",
+        "SELECT 1e0into @x",
+        "SELECT @x := 1",
+        "SELECT * FROM FINAL TABLE (INSERT INTO t VALUES (1))",
+        "EXPLAIN ANALYZE CREATE TABLE u AS SELECT 1",
+        "SELECT E'\\''; COMMIT; --'",
+        "SELECT '\\'; COMMIT; --'",
+        "SELECT 1 /* /* */ ' */; COMMIT; --'",
+        "SELECT 1 /*!; COMMIT */",
+        "SELECT 1 -- \r; COMMIT"
+      })
+  void anythingElseIsRefused(String sql) {
+    DIALECTS.forEach(dialect -> assertRefused(dialect, sql));
+  }
+
+  @Test
+  void aSourcesOwnQuotesAndCommentsHideNothing() {
+    assertRefused("postgresql", "SELECT $a$'$a$; COMMIT; --'");
+    assertRefused("postgresql", "SELECT 1 ` 2; COMMIT; --`");
+    assertRefused("mariadb", "SELECT 1 # '\n; COMMIT; -- '");
+    assertRefused("mariadb", "SELECT 1--1; COMMIT");
+    assertRefused("mariadb", "SELECT `'`; COMMIT; -- '");
+    assertRefused("generic", "SELECT [']; COMMIT; -- '");
+    assertRefused("generic", "SELECT 1 // '\n; COMMIT; -- '");
+    assertRefused("generic", "SELECT q'[']'; COMMIT; -- '");
+    assertRefused("generic", "SELECT 1 DROP TABLE t");
+    assertRefused("generic", "SELECT SET(@x, 1)");
+  }
+
+  @Test
+  void aClosingSemicolonIsDroppedAndOnlyPlaceholdersInCodeAreCounted() {
+    assertThat(new SqlGuard("compass").query("SELECT '?', ? /* ? */, ?; -- done\n"))
+        .isEqualTo(new SqlGuard.Query("SELECT '?', ? /* ? */, ?", 2));
+  }
+
+  @Test
+  void aFragmentMustCloseItsQuotes() {
+    var guard = new SqlGuard("postgresql");
+    guard.fragment("note = 'a;b' AND data #>> '{a}' = 'x'");
+    assertThatThrownBy(() -> guard.fragment("note = '")).hasMessageContaining("close its quotes");
+    assertThatThrownBy(() -> guard.fragment("1 = 1); COMMIT")).hasMessageContaining("semicolon");
+  }
+
+  @Test
+  void textUpToTheLimitIsTaken() {
+    String filler = "a\\b*".repeat(SqlGuard.LONGEST / 10);
+    String sql = "SELECT '" + filler + "' /*" + filler + " */";
+    assertThat(new SqlGuard("generic").query(sql).text()).isEqualTo(sql);
+    assertRefused("generic", sql + filler);
+  }
+
+  private static void assertRefused(String dialect, String sql) {
+    assertThatThrownBy(() -> new SqlGuard(dialect).query(sql), "%s: %s", dialect, sql)
+        .isInstanceOf(CallFailure.class);
+  }
+}
