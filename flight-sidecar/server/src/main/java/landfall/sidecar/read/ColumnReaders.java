@@ -12,10 +12,15 @@ final class ColumnReaders {
     CellGetter getter = new CellGetter(column, rules);
     ColumnReader reader =
         rules.has(Quirk.POSTGRES_WIRE) ? PostgresReaders.choose(getter, result) : null;
-    if (reader == null && !rules.has(Quirk.PLAIN_GETTERS)) {
+    if (reader == null && !rules.has(Quirk.PLAIN_GETTERS) && !isLooselyTyped(result)) {
       reader = typed(getter);
     }
     return reader == null ? general(getter) : reader;
+  }
+
+  /** Any SQLite column can hold anything, and getLong would give 1 for 1.5 and 0 for 'abc'. */
+  private static boolean isLooselyTyped(ResultSet result) {
+    return result.getClass().getName().startsWith("org.sqlite.");
   }
 
   /** Null where a typed getter would gain nothing, or could round. */
