@@ -2,19 +2,24 @@
 
 mod compact;
 mod completions;
+mod doctor;
 mod dry_run;
 mod exit;
 mod files;
 mod flags;
+mod init;
+mod listing;
 mod logging;
 mod memory;
 mod output;
 mod prune;
 mod run;
 mod runs;
+mod schema;
 mod serve;
 mod signals;
 mod status;
+mod tables;
 mod upkeep;
 mod verify;
 
@@ -48,6 +53,10 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Init(Box<init::Init>),
+    Doctor(Box<doctor::Doctor>),
+    Tables(Box<tables::Tables>),
+    Schema(Box<schema::Schema>),
     Run(Box<run::Run>),
     Serve(Box<serve::Serve>),
     Status(status::Status),
@@ -69,21 +78,22 @@ pub async fn main() -> ExitCode {
 
 impl Cli {
     async fn execute(self) -> Outcome {
-        // A shell reads its completions in any folder, whatever config lies there.
-        let config = match self.command {
-            Command::Completions(_) => Config::default(),
-            _ => Config::load(self.config.as_deref()).usage()?,
-        };
+        let config = || Config::load(self.config.as_deref()).usage();
         match self.command {
-            Command::Run(command) => command.execute(config).await,
-            Command::Verify(command) => command.execute(config).await,
-            Command::Compact(command) => command.execute(config).await,
-            Command::Prune(command) => command.execute(config).await,
-            Command::Serve(command) => command.execute(config).await,
-            Command::Status(command) => command.execute(config).await,
-            Command::Runs(command) => command.execute(config).await,
+            Command::Init(command) => command.execute(self.config).await,
+            Command::Doctor(command) => command.execute(config()?).await,
+            Command::Tables(command) => command.execute(config()?).await,
+            Command::Schema(command) => command.execute(config()?).await,
+            Command::Run(command) => command.execute(config()?).await,
+            Command::Serve(command) => command.execute(config()?).await,
+            Command::Status(command) => command.execute(config()?).await,
+            Command::Runs(command) => command.execute(config()?).await,
+            Command::Files(command) => command.execute(config()?).await,
+            Command::Verify(command) => command.execute(config()?).await,
+            Command::Compact(command) => command.execute(config()?).await,
+            Command::Prune(command) => command.execute(config()?).await,
+            // A shell reads its completions in any folder, whatever config lies there.
             Command::Completions(command) => command.execute(Self::command()),
-            Command::Files(command) => command.execute(config).await,
         }
     }
 }

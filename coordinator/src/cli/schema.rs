@@ -1,0 +1,97 @@
+use clap::Args;
+use clap::builder::BoolishValueParser;
+use serde_json::json;
+use tracing::warn;
+
+use super::exit::{Exit, Outcome, Usage};
+use super::flags::SourceFlags;
+use super::listing::{JsonFlag, find_table, mode_of, names_in, printable, say_json};
+use super::output::say_table;
+use crate::admission::Visit;
+use crate::config::Config;
+use crate::proto::{ColumnDescription, Failure};
+use crate::run::read_of;
+use crate::table::TableSettings;
+
+/// Show how each of a table's columns will land, with the config's settings applied
+#[derive(Args)]
+pub struct Schema {
+    /// The table's name, in any case
+    table: String,
+    /// As a run with --delta lands it: times of day become text
+    #[arg(long, env = "LANDFALL_DELTA", value_name = "BOOL", value_parser = BoolishValueParser::new(),
+        num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    delta: Option<bool>,
+    #[command(flatten)]
+    format: JsonFlag,
+    #[command(flatten)]
+    source: SourceFlags,
+}
+
+impl Schema {
+    pub async fn execute(self, config: Config) -> Outcome {
+        let visit = Visit::open(&self.source.account(&config)?).await?;
+        let names = names_in(&visit.client.catalog().await?);
+        let table = find_table(&names, &self.table)?;
+        let rules = config.tables.of(&table, &names);
+        let settings = rules.settings(&table, &visit.info).usage()?;
+        let mut read = read_of(&table, &settings);
+        read.times_as_text = self.delta.or(config.delta).unwrap_or(false);
+
+        let described = visit.client.describe(read).await.map_err(|error| {
+            let is_config = matches!(error.failure, Failure::NotFound | Failure::BadRequest);
+            let error = anyhow::Error::new(error);
+            match is_config {
+                true => Exit::Usage(error.context(format!("{table} cannot be read as configured"))),
+                false => Exit::NotStarted(error.context(format!("{table} cannot be read"))),
+            }
+        });
+        let columns = described?.columns;
+        warn_of_idle_types(&settings, &columns);
+
+        if self.format.json {
+            let columns = columns.iter().map(|column| {
+                json!({
+                    "name": column.name,
+                    "source_type": column.source_type,
+                    "lands_as": column.lands_as,
+                })
+            });
+            say_json(&json!({
+                "name": table.to_string(),
+                "table": table,
+                "mode": mode_of(&settings),
+                "columns": columns.collect::<Vec<_>>(),
+            }));
+        } else {
+            let rows = columns.iter().map(|column| row(column, &settings));
+            say_table(&["COLUMN", "SOURCE TYPE", "LANDS AS", ""], rows);
+        }
+        Ok(())
+    }
+}
+
+fn row(column: &ColumnDescription, settings: &TableSettings) -> Vec<String> {
+    let note = match &settings.increment {
+        Some(increment) if column.name == "_cursor" => format!("added: {}", increment.cursor),
+        _ if settings.types.keys().any(|typed| is_named(column, typed)) => {
+            "set by `types`".to_owned()
+        }
+        _ => String::new(),
+    };
+    let cells = [&column.name, &column.source_type, &column.lands_as, &note];
+    cells.map(|cell| printable(cell)).into()
+}
+
+/// A run ignores them, since one entry serves many tables; here they may be a slip.
+fn warn_of_idle_types(settings: &TableSettings, columns: &[ColumnDescription]) {
+    for typed in settings.types.keys() {
+        if !columns.iter().any(|column| is_named(column, typed)) {
+            warn!("`types` names `{typed}`, which is not among the columns that land");
+        }
+    }
+}
+
+fn is_named(column: &ColumnDescription, typed: &str) -> bool {
+    column.name.to_lowercase() == typed.to_lowercase()
+}

@@ -1,0 +1,88 @@
+use std::collections::HashMap;
+
+use clap::Args;
+use serde::Serialize;
+use tracing::{error, warn};
+
+use super::exit::{Exit, Outcome};
+use super::flags::SourceFlags;
+use super::listing::{JsonFlag, mode_of, names_in, printable, say_json, spellings};
+use super::output::say_table;
+use crate::admission::Visit;
+use crate::config::{Config, Pattern, TableRules};
+use crate::report::grouped;
+use crate::run::Selection;
+use crate::table::TableName;
+
+/// List the source's tables, and how the config lands each
+#[derive(Args)]
+pub struct Tables {
+    /// Names, or globs with * and ? [default: all]
+    #[arg(value_name = "TABLE_GLOB")]
+    tables: Vec<Pattern>,
+    #[command(flatten)]
+    format: JsonFlag,
+    #[command(flatten)]
+    source: SourceFlags,
+}
+
+#[derive(Serialize)]
+struct Listed {
+    /// As other commands take it.
+    name: String,
+    table: TableName,
+    /// `None` if a run with no globs would leave the table out.
+    mode: Option<&'static str>,
+    estimated_rows: Option<u64>,
+}
+
+impl Tables {
+    pub async fn execute(self, config: Config) -> Outcome {
+        let visit = Visit::open(&self.source.account(&config)?).await?;
+        let catalog = visit.client.catalog().await?;
+        let choose = |globs, rules| Selection { globs, rules }.choose(catalog.clone(), &visit.info);
+        let asked = choose(self.tables, TableRules::default())?;
+        // The list is how people mend a config that does not fit the source.
+        let configured = choose(Vec::new(), config.tables).map(|choice| choice.tables);
+        let configured = configured.inspect_err(|error| warn!("a run would not start: {error}"));
+        let modes: HashMap<_, _> = (configured.unwrap_or_default().into_iter())
+            .map(|table| (table.name, mode_of(&table.settings)))
+            .collect();
+
+        let spellings = spellings(&names_in(&catalog));
+        let mut listed: Vec<_> = (asked.tables.into_iter())
+            .map(|table| Listed {
+                name: spellings[&table.name].clone(),
+                mode: modes.get(&table.name).copied(),
+                estimated_rows: Some(table.estimated_rows).filter(|rows| *rows > 0),
+                table: table.name,
+            })
+            .collect();
+        listed.sort_by(|a, b| a.table.cmp(&b.table));
+        match self.format.json {
+            true => say_json(&listed),
+            false => show(&listed),
+        }
+        for (_, why) in &asked.missing {
+            error!("{why}");
+        }
+        match asked.missing.is_empty() {
+            true => Ok(()),
+            false => Err(Exit::Incomplete),
+        }
+    }
+}
+
+fn show(listed: &[Listed]) {
+    let mut header = vec!["TABLE", "MODE"];
+    if listed.iter().any(|table| table.estimated_rows.is_some()) {
+        header.push("ESTIMATED ROWS");
+    }
+    let row = |table: &Listed| {
+        let mode = table.mode.unwrap_or("not chosen").to_owned();
+        let mut cells = vec![printable(&table.name), mode];
+        cells.extend(table.estimated_rows.map(grouped));
+        cells
+    };
+    say_table(&header, listed.iter().map(row));
+}
