@@ -1,0 +1,1 @@
+"""The commands and files that a new user meets first."""
