@@ -14,4 +14,3 @@ configMapGenerator:
       - LANDFALL_LOG_FORMAT=json
       - LANDFALL_SIDECAR=grpc://landfall-sidecar-0.landfall-sidecar:47470
       - LANDFALL_SIDECAR_WAIT=2m
-      - LANDFALL_TOKEN_FILE=/secrets/token/token

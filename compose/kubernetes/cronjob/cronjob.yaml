@@ -29,6 +29,8 @@ spec:
             - name: landfall
               image: landfall:0.1.0
               args: [run]
+              env:
+                - { name: LANDFALL_TOKEN_FILE, value: /secrets/token/token }
               envFrom:
                 - configMapRef: { name: landfall-env }
                 - secretRef: { name: landfall-store }

@@ -46,6 +46,8 @@ spec:
           readinessProbe:
             httpGet: { path: /readyz, port: http }
             timeoutSeconds: 5
+          env:
+            - { name: LANDFALL_TOKEN_FILE, value: /secrets/token/token }
           envFrom:
             - configMapRef: { name: landfall-env }
             - secretRef: { name: landfall-store }

@@ -11,6 +11,7 @@ const NAMES_SHOWN = 12;
 const byName = (a, b) => a.name.localeCompare(b.name);
 const byUrgency = (a, b) => STATES.indexOf(a.state) - STATES.indexOf(b.state) || byName(a, b);
 const rowsOf = (table) => (table.status === "ok" ? table.rows : table.rows_read);
+const notesOf = (table) => new Set([table.error, table.fallback, ...table.drift, ...table.warnings]);
 const nameCell = (table) => el("td.name", { title: table.name }, table.name);
 
 function tally(run) {
@@ -125,7 +126,7 @@ export function tables(run, filter) {
       numberCell(rowsOf(table)),
       numberCell(table.rows_per_second),
       el("td.number", table.started_at && span(table.elapsed_seconds)),
-      el("td.notes", [table.error, table.fallback, ...table.drift, ...table.warnings].filter(Boolean).join("; ")),
+      el("td.notes", [...notesOf(table)].filter(Boolean).join("; ")),
     );
   const headings = ["Table", "State", "Load", "Path", "#Rows", "#Rows/s", "#Took", "Notes"];
   return [shown.length ? grid(headings, shown.sort(byUrgency).map(row)) : el("p.faint", "No table matches.")];

@@ -3,7 +3,7 @@
 import { counted, el, span } from "./parts.js";
 
 const STEPS = [0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600];
-const MOST_MARKS = 10;
+const MARK_PIXELS = 130;
 const KEY = { login: "login", ok: "Arrow path", fallback: "row path", running: "reading", failed: "failed" };
 
 export function timeline(run) {
@@ -34,7 +34,8 @@ export function timeline(run) {
     return el(`i.bar.${tone}`, { title: told, style }, (to - from) / length > 0.08 && el("span", label));
   };
   const lane = (bars) => el("div.lane", bars.map(bar));
-  const step = STEPS.find((step) => length / step <= MOST_MARKS) ?? 3600 * Math.ceil(length / 3600 / MOST_MARKS);
+  const leastStep = length / Math.min(window.innerWidth / MARK_PIXELS, 10);
+  const step = STEPS.find((step) => step >= leastStep) ?? 3600 * Math.ceil(leastStep / 3600);
   const marks = Array.from({ length: Math.ceil((0.96 * length) / step) }, (_, index) => index * step);
   const mark = (time) => el("span", { style: { left: share(time) } }, span(time).replace(/ 0 (s|min)$|\.0/, ""));
   const key = Object.entries(KEY).map(([tone, name]) => el("span", el(`i.tile.${tone}`), name));
