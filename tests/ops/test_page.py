@@ -67,7 +67,7 @@ def test_a_live_run_is_followed_to_its_end(source, serve, visit):
     expect(page.locator("#failures li .pill")).to_have_text(["failed", "fallback"])
     expect(page.locator("#failures li").first).to_contain_text(MARKUP)
     expect(page.locator("#timeline .logins .bar")).to_have_count(3)
-    expect(page.locator("#timeline .streams .lane")).to_have_count(3)
+    expect(page.locator("#timeline .bar.fallback")).to_have_count(1)
 
     held.release()
     expect(page.locator("#summary .pill")).to_have_text("failed")
@@ -102,6 +102,8 @@ def test_among_350_tables_slow_and_stuck_show_on_the_first_screen(source, serve,
     )
     assert len({stuck[0], slow[0], fast[0]}) == 3
     assert slow[1] != stuck[1], "they must differ without colour too"
+
+    expect(page.locator("#timeline .streams .lane")).to_have_count(8)
 
     page.locator(".tiles .stuck").click()
     expect(page.locator("#tables td.name")).to_have_text(["t_stuck"])
