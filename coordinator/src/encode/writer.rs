@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
+use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::{ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves};
-use parquet::arrow::{ArrowSchemaConverter, ArrowWriter};
-use parquet::basic::{Compression as Codec, Encoding, Type, ZstdLevel};
+use parquet::basic::{Compression as Codec, ZstdLevel};
 use parquet::file::metadata::ParquetMetaData;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
@@ -17,7 +17,13 @@ use rayon::prelude::*;
 use super::Compression;
 use super::upload::Parts;
 
-const ROW_GROUP_BYTES: usize = 32 * 1024 * 1024;
+const ROW_GROUP_BYTES: usize = 24 * 1024 * 1024;
+
+/// Hundreds of dictionaries take turns in the cache, so a column of varied values gives up early.
+const DICTIONARY_BYTES: usize = 64 * 1024;
+
+/// An open page holds eight bytes a value, in every column.
+const PAGE_ROWS: usize = 4096;
 
 pub(super) struct Writer {
     schema: SchemaRef,
@@ -39,7 +45,7 @@ pub(super) struct Ending {
 
 impl Writer {
     pub fn new(schema: SchemaRef, compression: Compression) -> Result<Self> {
-        let properties = properties(&schema, compression)?;
+        let properties = properties(compression);
         let writer = ArrowWriter::try_new(Parts::default(), schema.clone(), Some(properties))?;
         let (file, factory) = writer.into_serialized_writer()?;
         Ok(Self {
@@ -131,23 +137,17 @@ impl Writer {
     }
 }
 
-/// Every column starts with a dictionary. One that outgrows it goes on in deltas if it is stored
-/// as integers, and plainly otherwise.
-fn properties(schema: &SchemaRef, compression: Compression) -> Result<WriterProperties> {
-    let mut properties = WriterProperties::builder()
+/// In each row group a column starts with a dictionary, and goes on plainly if it outgrows it.
+/// Deltas would be a little smaller, but these two are the encodings that every reader has.
+fn properties(compression: Compression) -> WriterProperties {
+    WriterProperties::builder()
         .set_compression(match compression {
             Compression::Snappy => Codec::SNAPPY,
             Compression::Zstd => Codec::ZSTD(ZstdLevel::default()),
         })
         .set_statistics_enabled(EnabledStatistics::Chunk)
         .set_offset_index_disabled(true)
-        .set_dictionary_page_size_limit(64 * 1024)
-        .set_data_page_row_count_limit(4096);
-    for column in ArrowSchemaConverter::new().convert(schema)?.columns() {
-        if matches!(column.physical_type(), Type::INT32 | Type::INT64) {
-            properties = properties
-                .set_column_encoding(column.path().clone(), Encoding::DELTA_BINARY_PACKED);
-        }
-    }
-    Ok(properties.build())
+        .set_dictionary_page_size_limit(DICTIONARY_BYTES)
+        .set_data_page_row_count_limit(PAGE_ROWS)
+        .build()
 }
