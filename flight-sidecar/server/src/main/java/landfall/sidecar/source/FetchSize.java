@@ -13,7 +13,7 @@ public final class FetchSize {
   static final int FIRST = 8;
 
   /** Small enough to die in the young generation, which is faster than fewer round trips. */
-  private static final long TARGET_BYTES = 3 << 20;
+  private static final long TARGET_BYTES = 1 << 20;
 
   private static final int MOST = 4096;
 
