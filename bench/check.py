@@ -1,5 +1,6 @@
 """Compares every cell of an output with its source, by way of DuckDB."""
 
+import copy
 import hashlib
 import json
 from collections.abc import Sequence
@@ -8,7 +9,10 @@ from pathlib import Path
 
 import duckdb
 
-from bench.postgres import CLUSTER, Postgres
+from bench.postgres import CLUSTER, WIDE_ROWS, Postgres
+
+# Files that are byte for byte those of an earlier check need no second one.
+_PASSED: set[tuple[object, ...]] = set()
 
 
 def attached_duckdb(url: str) -> duckdb.DuckDBPyConnection:
@@ -22,32 +26,38 @@ def attached_duckdb(url: str) -> duckdb.DuckDBPyConnection:
 
 
 class Expected:
-    """The row count of a table, and the sum of a hash of each row."""
+    """A table's rows, its distinct ids, and the sum of a hash of each row."""
 
     def __init__(self, postgres: Postgres, table: str) -> None:
         self.table = table
-        self._passed: set[tuple[str, ...]] = set()
         kept = CLUSTER / f"{table}.duckdb-{duckdb.__version__}.json"
         if not kept.exists():
             with attached_duckdb(postgres.url) as source:
                 columns = source.execute(f"DESCRIBE source.{table}").fetchall()
-                cells = ", ".join(f"{name}::{kind}" for name, kind, *_ in columns)
-                digest = f"count(*), sum(hash({cells}))"
+                cells = ", ".join(f"{name}::{kind}" for name, kind, *_ in columns[1:])
+                digest = f"count(*), count(DISTINCT id), sum(hash(id::int % {WIDE_ROWS}, {cells}))"
                 value = source.execute(f"SELECT {digest} FROM source.{table}").fetchone()
             kept.write_text(json.dumps([digest, value]))
         self._digest, self._value = json.loads(kept.read_text())
 
+    def repeated(self, table: str, copies: int) -> "Expected":
+        """Of a table that holds copies of this one, with ids that differ by WIDE_ROWS."""
+        larger = copy.copy(self)
+        larger.table = table
+        larger._value = [total * copies for total in self._value]
+        return larger
+
     def check(self, files: Sequence[Path]) -> float:
         """Raises unless the files hold exactly the table; gives their size in MB."""
-        contents = tuple(sorted(_sha1(file) for file in files))
-        if contents not in self._passed:
+        contents = (*self._value, *sorted(_sha1(file) for file in files))
+        if contents not in _PASSED:
             with duckdb.connect() as reader:
                 reader.execute("SET enable_progress_bar = false")
                 query = f"SELECT {self._digest} FROM read_parquet(?)"
                 [found] = reader.execute(query, [list(map(str, files))]).fetchall()
             if list(found) != self._value:
                 raise RuntimeError(f"{self.table}: landed {found}, the source has {self._value}")
-            self._passed.add(contents)
+            _PASSED.add(contents)
         return sum(file.stat().st_size for file in files) / 1e6
 
 

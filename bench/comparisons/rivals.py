@@ -14,7 +14,7 @@ from bench.measure import Sample, Samples, interleave, median
 from bench.peers import BINARY_TRANSFER, CORES, peer
 from bench.postgres import WIDE_ROWS, running_postgres
 
-FEWER_ROWS = 5_000
+FEWER_ROWS = 2_500
 
 
 def against(names: list[str], runs: int) -> Samples:

@@ -19,12 +19,11 @@ SETTINGS: dict[str, list[str]] = {
 
 
 def more_rows(runs: int) -> Samples:
-    with (
-        running_postgres() as postgres,
-        landfall(postgres, Expected(postgres, postgres.wide())) as once,
-        landfall(postgres, Expected(postgres, postgres.wide_times_ten())) as tenfold,
-    ):
-        return interleave({"wide": once, "times_ten": tenfold}, runs, warm_ups=0)
+    with running_postgres() as postgres:
+        wide = Expected(postgres, postgres.wide())
+        longer = wide.repeated(postgres.wide_times_ten(), 10)
+        with landfall(postgres, wide) as once, landfall(postgres, longer) as tenfold:
+            return interleave({"wide": once, "times_ten": tenfold}, runs, warm_ups=0)
 
 
 def more_rows_figures(samples: Samples) -> list[Figure]:
@@ -37,7 +36,9 @@ def more_rows_figures(samples: Samples) -> list[Figure]:
 
 def more_columns(runs: int) -> Samples:
     with running_postgres() as postgres:
-        tables = [Expected(postgres, postgres.five_hundred_columns(n, 50_000)) for n in range(8)]
+        views = [postgres.five_hundred_columns(index, 40_000) for index in range(8)]
+        first = Expected(postgres, views[0])
+        tables = [first.repeated(view, 1) for view in views]
         with landfall(postgres, *tables) as ours:
             return interleave({"landfall": ours}, runs, warm_ups=0)
 
@@ -49,7 +50,7 @@ def more_columns_figures(samples: Samples) -> list[Figure]:
 
 def more_streams(runs: int) -> Samples:
     with running_postgres() as postgres:
-        tables = [Expected(postgres, postgres.wide_slice(n, WIDE_ROWS // 16)) for n in range(32)]
+        tables = [Expected(postgres, postgres.wide_slice(n, WIDE_ROWS // 20)) for n in range(32)]
         with postgres_sidecar(postgres, "--max-sessions", max(STREAMS)) as server:
             contestants = {
                 f"{count}_streams": landing(server, postgres, tables, "--sessions", count)
