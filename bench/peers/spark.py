@@ -1,5 +1,6 @@
 """Spark's JDBC source in local mode, with two partitions."""
 
+import os
 from pathlib import Path
 
 from pyspark.sql import SparkSession
@@ -10,10 +11,10 @@ from bench.postgres import WIDE_ROWS, Postgres
 
 
 def session() -> SparkSession:
+    os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
     return (
         SparkSession.builder.master("local[2]")
         .config("spark.driver.host", "127.0.0.1")
-        .config("spark.driver.bindAddress", "127.0.0.1")
         .config("spark.driver.memory", "2g")
         .config("spark.driver.extraClassPath", str(next(JARS.glob("postgresql-*.jar"))))
         .config("spark.driver.extraJavaOptions", "-XX:+UseParallelGC -Duser.timezone=UTC")
