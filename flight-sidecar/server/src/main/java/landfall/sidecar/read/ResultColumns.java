@@ -19,7 +19,7 @@ import org.apache.arrow.vector.types.pojo.Schema;
 
 /** The columns of a result that land, each with its name and type. Both paths follow it. */
 public record ResultColumns(List<Column> columns, ValueRules rules) {
-  private static final String CURSOR = "_cursor";
+  public static final String CURSOR = "_cursor";
 
   /**
    * If the read has a cursor, the result's last column is taken to be its value.
@@ -57,7 +57,8 @@ public record ResultColumns(List<Column> columns, ValueRules rules) {
     }
     if (read.hasCursor()) {
       SourceType source = SourceType.of(metadata, count, rules);
-      columns.add(new Column(count, CURSOR, source, source.landsAs()));
+      var chosen = overrides(List.of(CURSOR), read.getTypesMap());
+      columns.add(new Column(count, CURSOR, source, chosen.getOrDefault(0, source.landsAs())));
     }
     return new ResultColumns(List.copyOf(columns), rules);
   }

@@ -79,9 +79,15 @@ public record TableQuery(Dialect dialect, Names names, Read read) {
 
   /** How the result of {@link #open} lands. */
   public ResultColumns columns(ResultSet result) throws SQLException {
-    // Once the SQL has left a column out, its name would match one that differs only in case.
-    Read rest = names.columns() == null ? read : read.toBuilder().clearExclude().build();
-    return plan(result, dialect, rest);
+    Read.Builder rest = read.toBuilder();
+    if (names.columns() != null) {
+      // Once the SQL has left a column out, its name would match one that differs only in case.
+      rest.clearExclude();
+    }
+    dialect
+        .typeOf(read.getCursor().getExpression())
+        .ifPresent(type -> rest.putTypes(ResultColumns.CURSOR, type));
+    return plan(result, dialect, rest.build());
   }
 
   static ResultColumns plan(ResultSet result, Dialect dialect, Read read) throws SQLException {
@@ -158,7 +164,9 @@ public record TableQuery(Dialect dialect, Names names, Read read) {
       chosen = kept;
     }
     String own = chosen == null ? "*" : quoted(chosen);
-    return read.hasCursor() ? own + ", " + cursor() + " AS " + names.quote("_cursor") : own;
+    return read.hasCursor()
+        ? own + ", " + cursor() + " AS " + names.quote(ResultColumns.CURSOR)
+        : own;
   }
 
   /** Each column once, however it was typed. */

@@ -80,6 +80,15 @@ class GenericDialectTest {
   }
 
   @Test
+  void theLakesCursorIsAnInstantEvenIfItsDriverCallsItText() throws Exception {
+    Read read = read(TABLE + "cursor { expression: 'infor.lastmodified()' }");
+    var query = new TableQuery(new CompassDialect(), Names.STANDARD, read);
+    ResultSet result = source.query("SELECT 1, '2026-01-31T12:00:00.000Z'");
+    assertThat(query.columns(result).describe().getColumns(1).getLandsAs())
+        .isEqualTo("timestamptz");
+  }
+
+  @Test
   void withoutASnapshotOnlyTheCursorIsChosen() throws Exception {
     assertThat(split(read(TABLE), "")).isEmpty();
     assertThat(split(read(TABLE + "cursor { expression: 'id' }"), "")).hasSize(3);
