@@ -99,7 +99,11 @@ impl Config {
         toml::from_str(text).map_err(|error| {
             let before = &text.as_bytes()[..error.span().map_or(0, |span| span.start)];
             let line = before.iter().filter(|byte| **byte == b'\n').count() + 1;
-            format!("line {line}: {}", suggest::explain(error.message()))
+            let typed = text.lines().nth(line - 1).unwrap_or_default();
+            format!(
+                "line {line}: {}",
+                suggest::explain_line(error.message(), typed)
+            )
         })
     }
 

@@ -1,5 +1,16 @@
 //! Turns a parser's complaint into advice.
 
+/// Like [`explain`], but first looks in the line for what a word processor or a web page leaves behind.
+pub(super) fn explain_line(message: &str, line: &str) -> String {
+    if line.contains('\u{a0}') {
+        format!("{message}; the line has a no-break space, so retype its spaces")
+    } else if line.contains(['“', '”', '‘', '’']) {
+        format!("{message}; the line has curly quotes, so retype them as straight ones")
+    } else {
+        explain(message)
+    }
+}
+
 /// Adds the likely cure to a message from serde or the TOML parser.
 pub(super) fn explain(message: &str) -> String {
     if message.starts_with("unknown ") {

@@ -119,6 +119,8 @@ fn a_mistake_is_refused_with_its_line_and_a_suggestion() {
         ("compression = 'zstandard'".to_owned(), 1, "zstd"),
         ("stall_timeout = 30".to_owned(), 1, "a number and a unit"),
         ("to = \"C:\\lake\"".to_owned(), 1, "single quotes"),
+        ("to\u{a0}= 'lake'".to_owned(), 1, "no-break space"),
+        ("to = “lake”".to_owned(), 1, "curly quotes"),
         ("to = lake".to_owned(), 1, "key = \"value\""),
         ("[tables]\nmatch = 'a'".to_owned(), 1, "[[tables]]"),
         ("\n[[tables]]\nmode = 'full'".to_owned(), 2, "match = "),

@@ -42,9 +42,10 @@ record Ionapi(String tenant, String json) {
           .readTree(Files.readAllBytes(file));
     } catch (JacksonException e) {
       // The parser's message quotes the file.
+      int line = e.getLocation() == null ? 1 : e.getLocation().getLineNr();
       throw DriverFolder.notReady(
-          "the credential file %s is not whole JSON; it may still be being written. %s",
-          file, CURE);
+          "the credential file %s is not whole JSON at line %d; it may be half written. %s",
+          file, line, CURE);
     } catch (IOException e) {
       throw DriverFolder.notReady(
           "the credential file %s cannot be read (%s). Check its permissions.", file, e);
