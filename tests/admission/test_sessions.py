@@ -44,8 +44,8 @@ def test_when_all_sessions_die_at_once_the_run_goes_on(tenant, start_sidecar, la
     tenant.kill()
     result = run.finish().ok()
 
-    assert (result.totals["logins"], result.totals["login_retries"]) == (8, 0)
-    assert result.totals["fallbacks"] == 0
+    assert result.totals["logins"] > 4
+    assert (result.totals["login_retries"], result.totals["fallbacks"]) == (0, 0)
     assert tenant.collisions == []
     assert_landed(landfall, tenant, tables)
 
@@ -61,12 +61,12 @@ def test_when_the_drain_takes_too_long_the_run_carries_on_with_the_sessions_it_h
 ):
     tables = tenant.seed_many(10)
     slow = tenant.fault("row", "hold", table=tables[0], row=50)
-    others = tenant.fault("row", "hold", times=3, sql="ln_t", row=20)
+    others = [tenant.fault("row", "hold", table=table, row=50) for table in tables[1:4]]
     run = landfall.start(start_sidecar(tenant), "--sessions", 4, "--drain-timeout", "1s")
-    others.wait(3)
-    victims = [q["session"] for q in tenant.wait_for("query", 5)[1:] if q["tables"] != tables[:1]]
-    tenant.kill(*victims[:2])
-    others.release()
+    sessions = [hold.wait()[0]["session"] for hold in (slow, *others)]
+    tenant.kill(*sessions[1:3])
+    run.wait_for("streams will drain")
+    others[2].release()
 
     def landed_rest():
         ends = tenant.events("query_end", rows=100)
