@@ -1,6 +1,11 @@
 package landfall.sidecar;
 
 import com.google.common.base.Ascii;
+import io.grpc.Context;
+import java.time.Duration;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
 import landfall.sidecar.admission.Gate;
 import landfall.sidecar.flight.Actions;
 import landfall.sidecar.flight.Exchange;
@@ -9,6 +14,7 @@ import landfall.sidecar.flight.TableFlights;
 import landfall.sidecar.flight.TableStreams;
 import landfall.sidecar.metrics.Metrics;
 import landfall.sidecar.sql.FlightSqlService;
+import landfall.sidecar.threads.Background;
 import org.apache.arrow.flight.Action;
 import org.apache.arrow.flight.ActionType;
 import org.apache.arrow.flight.Criteria;
@@ -33,6 +39,7 @@ final class Producer extends NoOpFlightProducer {
   private final TableFlights tables;
   private final TableStreams streams;
   private final FlightSqlService flightSql;
+  private final Set<CompletableFuture<Context>> undelivered = ConcurrentHashMap.newKeySet();
 
   Producer(
       Gate gate,
@@ -83,6 +90,10 @@ final class Producer extends NoOpFlightProducer {
   public void getStream(CallContext context, Ticket ticket, ServerStreamListener listener) {
     var exchange = exchange(context, "a stream");
     var pump = new Pump(pumping, metrics, listener);
+    var delivery = new CompletableFuture<Context>();
+    undelivered.add(delivery);
+    delivery.thenRun(() -> undelivered.remove(delivery));
+    Context.current().addListener(delivery::complete, Runnable::run);
     byte[] bytes = ticket.getBytes();
     exchange.stream(
         FlightSqlService.owns(bytes)
@@ -116,6 +127,12 @@ final class Producer extends NoOpFlightProducer {
   public void listActions(CallContext context, StreamListener<ActionType> listener) {
     actions.types().forEach(listener::onNext);
     listener.onCompleted();
+  }
+
+  /** A stream's last batches can wait for a slow client long after its query has ended. */
+  void awaitDeliveries(Duration limit) {
+    Background.ends(
+        CompletableFuture.allOf(undelivered.toArray(CompletableFuture<?>[]::new)), limit);
   }
 
   private Exchange exchange(CallContext context, String subject) {

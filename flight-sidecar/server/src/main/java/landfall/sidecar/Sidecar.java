@@ -59,6 +59,7 @@ final class Sidecar implements AutoCloseable {
   private final Growth growth;
   private final Readiness readiness;
   private final Metrics metrics = new Metrics();
+  private final Producer producer;
   private final FlightServer server;
   private MetricsServer metricsServer;
 
@@ -85,7 +86,8 @@ final class Sidecar implements AutoCloseable {
     var pumping = new Pump.Settings(allocator, options.batchBytes(), options.readerTimeout);
     var tables = new TableFlights(lender, scope);
     var streams = new TableStreams(lender, scope);
-    server = serve(new Producer(gate, metrics, pumping, actions, tables, streams, flightSql));
+    producer = new Producer(gate, metrics, pumping, actions, tables, streams, flightSql);
+    server = newServer();
     measure(lender);
   }
 
@@ -115,7 +117,7 @@ final class Sidecar implements AutoCloseable {
                 asked.toBuilder().setRead(scope.wholeTable(asked.getRead())).build()));
   }
 
-  private FlightServer serve(Producer producer) throws IOException {
+  private FlightServer newServer() throws IOException {
     AccessOptions access = options.access;
     var builder =
         FlightServer.builder()
@@ -212,7 +214,9 @@ final class Sidecar implements AutoCloseable {
   /** Takes no new work, and gives the calls that are open this long to end. */
   void drain(Duration grace) {
     readiness.stop();
+    long sinceMs = Background.nowMs();
     gate.drain(grace);
+    producer.awaitDeliveries(grace.minusMillis(Background.nowMs() - sinceMs));
   }
 
   private SidecarInfo info() {

@@ -79,8 +79,8 @@ public final class CallFailure extends RuntimeException {
       case FAILURE_NOT_FOUND -> Code.NOT_FOUND;
       case FAILURE_DENIED -> Code.PERMISSION_DENIED;
       case FAILURE_BAD_REQUEST -> Code.INVALID_ARGUMENT;
-      case FAILURE_SNAPSHOT_GONE -> Code.ABORTED;
-      case FAILURE_CANCELLED -> Code.CANCELLED;
+      // pyarrow turns the status CANCELLED into a KeyboardInterrupt, with no message.
+      case FAILURE_SNAPSHOT_GONE, FAILURE_CANCELLED -> Code.ABORTED;
       case FAILURE_OTHER, UNRECOGNIZED -> Code.UNKNOWN;
     };
   }
