@@ -12,6 +12,7 @@ import landfall.sidecar.admission.Gate;
 import landfall.sidecar.failure.CallFailure;
 import landfall.sidecar.metrics.Metrics;
 import landfall.sidecar.threads.Background;
+import org.apache.arrow.flight.CallHeaders;
 import org.apache.arrow.flight.FlightConstants;
 import org.apache.arrow.flight.FlightProducer.CallContext;
 import org.apache.arrow.flight.FlightProducer.StreamListener;
@@ -27,6 +28,7 @@ public final class Exchange implements AutoCloseable {
 
   private final Gate gate;
   private final Metrics metrics;
+  private final CallHeaders headers;
   private final String attachment;
   private final Context grpc = Context.current();
   private final Caller caller = Caller.current();
@@ -37,13 +39,18 @@ public final class Exchange implements AutoCloseable {
   public Exchange(Gate gate, Metrics metrics, CallContext context, String subject) {
     this.gate = gate;
     this.metrics = metrics;
-    this.attachment =
-        context.getMiddleware(FlightConstants.HEADER_KEY).headers().get(ATTACHMENT_HEADER);
+    this.headers = context.getMiddleware(FlightConstants.HEADER_KEY).headers();
+    this.attachment = header(ATTACHMENT_HEADER);
     this.subject = subject;
   }
 
   public void isAbout(String subject) {
     this.subject = subject;
+  }
+
+  /** Null if it was not sent. */
+  public String header(String name) {
+    return headers.get(name);
   }
 
   public Caller caller() {

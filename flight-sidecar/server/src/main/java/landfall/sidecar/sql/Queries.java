@@ -11,6 +11,7 @@ import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.UnaryOperator;
 import landfall.proto.v1.Failure;
 import landfall.proto.v1.Path;
 import landfall.proto.v1.Read;
@@ -34,6 +35,7 @@ import org.slf4j.LoggerFactory;
 final class Queries {
   private static final Logger LOG = LoggerFactory.getLogger(Queries.class);
   private static final String SUBJECT = "a Flight SQL query";
+  private static final String INSTANTS_HEADER = "landfall-instants";
   private static final int CANCELS_REMEMBERED = 10_000;
 
   record Shape(Schema columns, Schema parameters) {}
@@ -54,6 +56,24 @@ final class Queries {
   }
 
   Shape describe(Exchange exchange, String sql) {
+    UnaryOperator<Schema> instants = instantsFor(exchange);
+    Shape shape = shapeOf(exchange, sql);
+    return new Shape(instants.apply(shape.columns()), shape.parameters());
+  }
+
+  /** Spark's JDBC reader has no type for a timestamp with a zone. */
+  private static UnaryOperator<Schema> instantsFor(Exchange exchange) {
+    String asked = exchange.header(INSTANTS_HEADER);
+    if (asked == null) {
+      return UnaryOperator.identity();
+    }
+    if (!asked.equalsIgnoreCase("zoneless")) {
+      throw CallFailure.badRequest(INSTANTS_HEADER + " must be zoneless, or be left out");
+    }
+    return SqlTypes::withoutZones;
+  }
+
+  private Shape shapeOf(Exchange exchange, String sql) {
     SqlGuard.Query query = scope.query(sql);
     Call call = exchange.call();
     if (!dialect.info().getSlowQueries()) {
@@ -98,7 +118,8 @@ final class Queries {
     exchange.isAbout(SUBJECT);
     SqlGuard.Query query = scope.query(handle.sql());
     Call call = exchange.call();
-    pump.annotateWith(SqlTypes::annotate);
+    UnaryOperator<Schema> instants = instantsFor(exchange);
+    pump.annotateWith(schema -> instants.apply(SqlTypes.annotate(schema)));
     executions.put(call, handle.execution());
     try {
       if (cancelled.getIfPresent(handle.execution()) != null) {

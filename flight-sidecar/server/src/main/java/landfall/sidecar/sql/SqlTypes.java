@@ -39,6 +39,19 @@ final class SqlTypes {
     return new Schema(schema.getFields().stream().map(SqlTypes::annotate).toList());
   }
 
+  /** An instant is stored as its wall-clock time in UTC, so only the schema changes. */
+  static Schema withoutZones(Schema schema) {
+    return new Schema(schema.getFields().stream().map(SqlTypes::withoutZone).toList());
+  }
+
+  private static Field withoutZone(Field field) {
+    if (field.getType() instanceof ArrowType.Timestamp time) {
+      var zoneless = new ArrowType.Timestamp(time.getUnit(), null);
+      return annotate(Field.nullable(field.getName(), zoneless));
+    }
+    return field;
+  }
+
   private static Field annotate(Field field) {
     ArrowType type = field.getType();
     var metadata = new FlightSqlColumnMetadata.Builder().typeName(jdbcType(type).getName());
