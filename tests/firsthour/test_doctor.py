@@ -157,6 +157,8 @@ def test_it_leads_from_an_empty_folder_to_a_working_sidecar(landfall, tenant, st
 
     ionapi.write_text(tenant.ionapi_text())
     assert checks(landfall)["driver"]["detail"] == "com.infor.idl.jdbc.Driver"
+    ionapi.write_text("")
+    assert "as they were last loaded" in checks(landfall, code=1)["login"]["detail"]
 
 
 def test_each_kind_of_query_can_fail_alone(landfall, tenant):

@@ -94,7 +94,11 @@ impl Examined {
         let trying = self.client.act::<TriedLogin>("try-login", ());
         match list.time("a login", trying).await {
             Ok((login, _)) => {
+                let files = &self.diagnosis;
+                let is_stale =
+                    !files.driver_problem.is_empty() || !files.credential_problem.is_empty();
                 let detail = match login.attempts {
+                    1 if is_stale => "logged in, but with the files as they were last loaded",
                     1 => "logged in",
                     _ => "logged in at the second try; is another program using the account?",
                 };

@@ -140,8 +140,8 @@ async fn first_row(client: &Client, read: Read) -> Result<StreamSummary, CallErr
     let mut stream = client.read(&Ticket {
         read: Some(Read { limit: 1, ..read }),
         path: Path::Arrow.into(),
-        // An attached run hears of this stream, and must not take it for one of its own.
-        stream_id: u64::MAX,
+        // Any id asks for the summary.
+        stream_id: 1,
     });
     loop {
         if let Received::End(summary) = stream.next().await? {
