@@ -3,6 +3,12 @@
 import pytest
 
 from harness import Sidecar, Tenant
+from harness.sidecar import JAVA_OPTS
+
+
+@pytest.fixture(autouse=True)
+def quick_private_sidecars(landfall):
+    landfall.env["JAVA_OPTS"] = JAVA_OPTS
 
 
 @pytest.fixture(scope="package")
