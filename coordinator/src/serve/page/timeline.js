@@ -1,4 +1,4 @@
-// Logins and streams against time. A login that lies above a stream would be a collision.
+// Logins and streams against time. A stream lasts until its file is written, a little beyond its query.
 
 import { counted, el, span } from "./parts.js";
 

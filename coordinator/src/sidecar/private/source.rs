@@ -1,7 +1,7 @@
 //! What a private sidecar connects to, and which account that is.
 
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
@@ -57,8 +57,12 @@ fn service_account(ionapi: &Path) -> Option<String> {
     struct Fields {
         saak: String,
     }
-    let text = io::read_to_string(File::open(ionapi).ok()?.take(MAX_IONAPI_BYTES)).ok()?;
-    let fields: Fields = serde_json::from_str(text.trim_start_matches('\u{feff}')).ok()?;
+    let mut json = Vec::new();
+    let mut file = File::open(ionapi).ok()?.take(MAX_IONAPI_BYTES);
+    file.read_to_end(&mut json).ok()?;
+    // The key is ASCII, so this finds it in every encoding that the sidecar accepts.
+    json.retain(u8::is_ascii_graphic);
+    let fields: Fields = serde_json::from_slice(&json).ok()?;
     Some(fields.saak)
 }
 
@@ -88,6 +92,13 @@ mod tests {
         let saved = write("Copy.IONAPI", "\u{feff}{\r\n\"saak\":\"T#one\"}\r\n");
         assert_eq!(account(None, saved, dir), plain);
         assert_eq!(account(Some("jdbc:infordatalake://T"), None, dir), plain);
+        let wide = "\u{feff}{\"saak\": \"T#one\"}".encode_utf16();
+        fs::write(
+            dir.join("wide"),
+            Vec::from_iter(wide.flat_map(u16::to_le_bytes)),
+        )
+        .unwrap();
+        assert_eq!(account(None, Some(dir.join("wide")), dir), plain);
         let other = write("b.json", r#"{"saak": "T#two"}"#);
         assert_ne!(account(None, other, dir), plain);
     }
