@@ -63,12 +63,13 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def store(file: Path, name: str, samples: Samples) -> None:
-    results = json.loads(file.read_text()) if file.exists() else {"format_version": 1}
+    comparisons = json.loads(file.read_text())["comparisons"] if file.exists() else {}
     memory = psutil.virtual_memory().total / 2**30
-    results.setdefault("comparisons", {})[name] = {
+    comparisons[name] = {
         "machine": f"{platform.machine()}, {CORES} cores, {memory:.0f} GiB",
         "samples": samples,
     }
+    results = {"format_version": 1, "comparisons": comparisons}
     file.write_text(json.dumps(results, indent=1) + "\n")
 
 

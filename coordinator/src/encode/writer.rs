@@ -17,7 +17,7 @@ use rayon::prelude::*;
 use super::Compression;
 use super::upload::Parts;
 
-const ROW_GROUP_BYTES: usize = 24 * 1024 * 1024;
+const ROW_GROUP_BYTES: usize = 16 * 1024 * 1024;
 
 /// Hundreds of dictionaries take turns in the cache, so a column of varied values gives up early.
 const DICTIONARY_BYTES: usize = 64 * 1024;
