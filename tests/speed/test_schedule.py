@@ -30,6 +30,7 @@ def test_tables_start_in_order_of_how_long_they_last_took(tenant, on_compass, la
 def test_with_no_earlier_run_the_catalogs_largest_starts_first(database, on_postgres, landfall):
     for name, rows in [("sized_a", 10), ("sized_b", 9000), ("sized_c", 900)]:
         database.execute(f"CREATE TABLE {name} AS SELECT generate_series(1, {rows}) AS id")
+        database.execute(f"ANALYZE {name}")
 
     tables = landfall.run(on_postgres, "--sessions", 1, "sized_*").ok().tables
 
