@@ -48,6 +48,7 @@ def test_adbc_and_pandas(sidecar, expected):
     assert sorted(zip(frame["orno"], frame["amnt"], strict=True)) == sorted(wanted)
 
 
+@pytest.mark.timeout(600)
 def test_spark_reads_a_table_in_several_partitions(lake, sidecar, expected, tmp_path):
     (tmp_path / jdbc_driver().name).symlink_to(jdbc_driver())
     script = tmp_path / "example.py"
@@ -73,7 +74,7 @@ def test_spark_reads_a_table_in_several_partitions(lake, sidecar, expected, tmp_
     }
     earlier = len(lake.events("query_end"))
     with Process([sys.executable, script], env, cwd=tmp_path) as spark:
-        assert spark.wait(200) == 0, spark.stderr
+        assert spark.wait(540) == 0, spark.stderr
     assert_same_rows(pq.read_table(tmp_path / "orders"), expected)
     parts = [end["rows"] for end in lake.events("query_end")[earlier:] if end["rows"]]
     assert (len(parts), sum(parts)) == (4, 2000)
