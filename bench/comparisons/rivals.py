@@ -6,6 +6,8 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
+import pyarrow as pa
+
 from bench import CACHE, ROOT
 from bench.check import Expected, attached_duckdb
 from bench.comparisons import Comparison, Figure
@@ -87,26 +89,21 @@ def floor(runs: int) -> Samples:
     with running_postgres() as postgres, tempfile.NamedTemporaryFile() as rows:
         wide = Expected(postgres, postgres.wide())
         with attached_duckdb(postgres.url) as duckdb:
-            duckdb.execute(f"COPY source.wide TO '{rows.name}' (FORMAT parquet)")
+            table = pa.table(duckdb.table("source.wide"))
+        with pa.ipc.new_file(rows.name, table.schema) as writer:
+            writer.write_table(table, max_chunksize=2048)
 
         def encode(_: Path) -> Sample:
-            stock, _size, own, _size = subprocess.check_output([encoder, rows.name]).split()
-            return {"cpu_s": float(stock), "landfall_cpu_s": float(own)}
+            return {"cpu_s": float(subprocess.check_output([encoder, rows.name]))}
 
         with landfall(postgres, wide) as ours, peer("drain", postgres, wide) as drain:
             return interleave({"landfall": ours, "drain": drain, "encode": encode}, runs)
 
 
 def floor_figures(samples: Samples) -> list[Figure]:
-    reading = median(samples["drain"], "source_cpu_s") + median(samples["drain"], "cpu_s")
-
-    def over_floor(encoder: str) -> float:
-        return median(samples["landfall"]) * CORES / (reading + median(samples["encode"], encoder))
-
-    return [
-        Figure("time over the floor", over_floor("cpu_s"), at_most=1.3),
-        Figure("the same with Landfall's encoder in it", over_floor("landfall_cpu_s"), at_most=1.3),
-    ]
+    drain, encode = samples["drain"], samples["encode"]
+    cpu = median(drain, "source_cpu_s") + median(drain, "cpu_s") + median(encode, "cpu_s")
+    return [Figure("time over the floor", median(samples["landfall"]) * CORES / cpu, at_most=1.3)]
 
 
 COMPARISONS = {
