@@ -57,10 +57,17 @@ public record ResultColumns(List<Column> columns, ValueRules rules) {
     }
     if (read.hasCursor()) {
       SourceType source = SourceType.of(metadata, count, rules);
-      var chosen = overrides(List.of(CURSOR), read.getTypesMap());
-      columns.add(new Column(count, CURSOR, source, chosen.getOrDefault(0, source.landsAs())));
+      columns.add(new Column(count, CURSOR, source, source.landsAs()));
     }
     return new ResultColumns(List.copyOf(columns), rules);
+  }
+
+  /** For a cursor whose type is known better than the driver reports it. */
+  public ResultColumns withCursorAs(String type) {
+    var retyped = new ArrayList<>(columns);
+    Column cursor = retyped.remove(retyped.size() - 1);
+    retyped.add(new Column(cursor.position(), CURSOR, cursor.source(), ColumnType.parse(type)));
+    return new ResultColumns(List.copyOf(retyped), rules);
   }
 
   /** The Arrow path's schema. Drivers return NULL from NOT NULL columns, so all are nullable. */

@@ -7,6 +7,7 @@ import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Locale;
+import java.util.Optional;
 import java.util.stream.Collectors;
 import landfall.proto.v1.Description;
 import landfall.proto.v1.Range;
@@ -79,15 +80,11 @@ public record TableQuery(Dialect dialect, Names names, Read read) {
 
   /** How the result of {@link #open} lands. */
   public ResultColumns columns(ResultSet result) throws SQLException {
-    Read.Builder rest = read.toBuilder();
-    if (names.columns() != null) {
-      // Once the SQL has left a column out, its name would match one that differs only in case.
-      rest.clearExclude();
-    }
-    dialect
-        .typeOf(read.getCursor().getExpression())
-        .ifPresent(type -> rest.putTypes(ResultColumns.CURSOR, type));
-    return plan(result, dialect, rest.build());
+    // Once the SQL has left a column out, its name would match one that differs only in case.
+    Read rest = names.columns() == null ? read : read.toBuilder().clearExclude().build();
+    ResultColumns planned = plan(result, dialect, rest);
+    Optional<String> cursorType = dialect.typeOf(read.getCursor().getExpression());
+    return cursorType.map(planned::withCursorAs).orElse(planned);
   }
 
   static ResultColumns plan(ResultSet result, Dialect dialect, Read read) throws SQLException {
