@@ -60,6 +60,29 @@ def test_a_sidecar_that_is_down_at_the_start_is_left_out(tenant, start_sidecar, 
     assert_landed(landfall, tenant, tables)
 
 
+def test_a_sidecar_that_comes_late_does_not_hold_the_run_up_behind_a_long_table(
+    tenant, pair, start_proxy, landfall
+):
+    tables = tenant.seed_many(4)
+    long, short = (tenant.fault("row", "hold", table=table, row=50) for table in tables[:2])
+    late = start_proxy(free_port())
+    waits = ("--sidecar-wait", "1s", "--drain-timeout", "1s", *SILENCE)
+    late_port = pair[1].port
+    run = landfall.start([pair[0], late], "--sessions", 2, *waits)
+    long.wait()
+    short.wait()
+    late.target_port = late_port
+    run.wait_for("pre-warm: .* too long to drain")
+    short.release()
+    for table in tables[1:]:
+        run.wait_for(f"{table}: landed")
+    long.release()
+
+    assert run.finish().ok().totals["logins"] == 2
+    assert tenant.collisions == []
+    assert_landed(landfall, tenant, tables)
+
+
 def test_the_tables_of_a_sidecar_that_dies_go_to_the_other(tenant, pair, landfall):
     tables = tenant.seed_many(10)
     hold = tenant.fault("row", "hold", times=4, sql="ln_t", row=50)

@@ -194,7 +194,11 @@ impl Fleet {
 
     fn hear(&self, seat: &Seat, link: &Link, body: Option<Up>) {
         match body {
-            Some(Up::Request(request)) => self.tell_gate(seat.sidecar, Event::Requested(request)),
+            Some(Up::Request(mut request)) => {
+                // A sidecar knows only its own sessions, and the run can carry on with another's.
+                request.essential &= !self.read(|state| state.roster.has_sessions_besides(seat));
+                self.tell_gate(seat.sidecar, Event::Requested(request));
+            }
             Some(Up::Release(id)) => self.tell_gate(seat.sidecar, Event::Released(id)),
             Some(Up::Login(attempt)) => (self.0.on_login)(seat.client.address(), attempt),
             Some(Up::Pulse(pulse)) => {

@@ -18,7 +18,7 @@ pub struct Roster {
     /// The sessions wanted over all sidecars.
     pub wanted: u32,
     /// The usable sessions that the last pre-warm ended with.
-    pub warmed: u32,
+    warmed: u32,
     /// Why no session will ever be free again.
     exhausted: Option<CallError>,
 }
@@ -69,6 +69,11 @@ impl Roster {
     /// How many streams can be open at once.
     pub fn usable(&self) -> u32 {
         self.attached().map(Member::usable).sum()
+    }
+
+    pub fn has_sessions_besides(&self, seat: &Seat) -> bool {
+        let mut others = self.attached().filter(|m| m.seat.sidecar != seat.sidecar);
+        others.any(|member| member.usable() > 0)
     }
 
     pub fn enqueue(&mut self, rank: usize) -> oneshot::Receiver<Result<Seat, CallError>> {
@@ -129,6 +134,21 @@ impl Roster {
             (member.seat.clone(), share)
         });
         dealt.filter(|(_, share)| *share > 0).collect()
+    }
+
+    /// After a pre-warm: the shares that it could not fill go to sessions that are open elsewhere.
+    pub fn settle_shares(&mut self) -> u32 {
+        let mut unfilled = self.wanted.saturating_sub(self.usable());
+        for member in self.members.iter_mut().flatten() {
+            let usable = member.usable();
+            let spare = (member.pulse.sessions - usable).min(unfilled);
+            if let Some(share) = &mut member.share {
+                *share = usable + spare;
+                unfilled -= spare;
+            }
+        }
+        self.warmed = self.usable();
+        self.warmed
     }
 }
 

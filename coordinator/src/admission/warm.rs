@@ -52,10 +52,7 @@ impl Fleet {
             let shares = self.update(|state| state.roster.deal_shares());
             let warming = shares.iter().map(|(s, n)| self.warm_one(s, *n, min_life));
             let errors: Vec<_> = join_all(warming).await.into_iter().flatten().collect();
-            let usable = self.update(|state| {
-                state.roster.warmed = state.roster.usable();
-                state.roster.warmed
-            });
+            let usable = self.update(|state| state.roster.settle_shares());
             if usable > 0 {
                 errors.iter().for_each(|error| warn!("pre-warm: {error}"));
                 return Ok(usable);
