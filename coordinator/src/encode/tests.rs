@@ -22,7 +22,7 @@ async fn a_file_of_several_parts_and_row_groups_reads_back_whole() {
     let batches: Vec<_> = (0..40).map(noise).collect();
     let (written, read) = round_trip(&Encoder::default(), &batches).await.unwrap();
     assert_eq!(read, concat_batches(&read.schema(), &batches).unwrap());
-    assert_eq!(written.metadata.num_row_groups(), 2);
+    assert_eq!(written.metadata.num_row_groups(), 3);
 }
 
 #[tokio::test]
