@@ -14,12 +14,9 @@ mod store;
 mod tests;
 mod upkeep;
 
-use std::sync::Arc;
-
 use anyhow::{Context, Result};
 use chrono::{DateTime, Utc};
 use futures::{StreamExt, TryStreamExt, stream};
-use object_store::ObjectStore;
 
 use crate::encode::Encoder;
 use crate::table::TableName;
@@ -51,15 +48,6 @@ impl Lake {
     pub fn open(to: &str, options: LakeOptions) -> Result<Self> {
         let root = store::connect(to)?;
         Ok(Self { root, options })
-    }
-
-    /// The same lake, reached through a wrapper of its store, such as one that limits requests.
-    pub fn through(
-        mut self,
-        wrap: impl FnOnce(Arc<dyn ObjectStore>) -> Arc<dyn ObjectStore>,
-    ) -> Self {
-        self.root.store = wrap(self.root.store);
-        self
     }
 
     /// The lake's full path or URL, which holds no secret.

@@ -131,3 +131,14 @@ impl fmt::Display for Watched {
         self.0.fmt(f)
     }
 }
+
+impl Lake {
+    /// The same lake, reached through a wrapper of its store.
+    pub(super) fn through(
+        mut self,
+        wrap: impl FnOnce(Arc<dyn ObjectStore>) -> Arc<dyn ObjectStore>,
+    ) -> Self {
+        self.root.store = wrap(self.root.store);
+        self
+    }
+}
