@@ -56,11 +56,7 @@ class Postgres:
         return self._load("wide", f"\\set rows {WIDE_ROWS}\n{script}")
 
     def wide_times_ten(self) -> str:
-        others = ", ".join(self._wide_columns()[1:])
-        query = (
-            f"SELECT id + copy * {WIDE_ROWS} AS id, {others} FROM generate_series(0, 9) copy, wide"
-        )
-        return self._table("wide_times_ten", query)
+        return self._copies("wide_ten_times", 10, ", ".join(self._wide_columns()[1:]))
 
     def wide_slice(self, index: int, rows: int) -> str:
         first = index * rows % WIDE_ROWS
@@ -78,11 +74,15 @@ class Postgres:
 
     def narrow(self) -> str:
         columns = "s_code_1, s_ref_1, s_text_1, i_seq_1, n_amt_1, d_qty_1, t_stamp_1"
-        query = (
-            f"SELECT id + copy * {WIDE_ROWS} AS id, {columns} "
-            f"FROM generate_series(0, 24) copy, {self.wide()}"
+        return self._copies("narrow_copies", 25, columns)
+
+    def _copies(self, name: str, copies: int, columns: str) -> str:
+        """One whole copy after another. A join would put equal rows together, which compress."""
+        selects = (
+            f"SELECT id + {copy * WIDE_ROWS} AS id, {columns} FROM {self.wide()}"
+            for copy in range(copies)
         )
-        return self._table("narrow", query)
+        return self._table(name, " UNION ALL ".join(selects))
 
     def _wide_columns(self) -> list[str]:
         return self.sql(

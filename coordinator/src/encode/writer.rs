@@ -31,6 +31,7 @@ pub(super) struct Writer {
     factory: ArrowRowGroupWriterFactory,
     /// Empty between row groups.
     columns: Vec<ArrowColumnWriter>,
+    open_rows: usize,
     busy: Duration,
 }
 
@@ -53,6 +54,7 @@ impl Writer {
             file,
             factory,
             columns: Vec::new(),
+            open_rows: 0,
             busy: Duration::ZERO,
         })
     }
@@ -70,8 +72,10 @@ impl Writer {
         }
         if self.columns.is_empty() {
             let index = self.file.flushed_row_groups().len();
-            self.columns = self.factory.create_column_writers(index)?;
+            let factory = &self.factory;
+            self.columns = on_pool(|| factory.create_column_writers(index))?;
         }
+        self.open_rows += batch.num_rows();
         (&mut self.columns, &fields[..], batch.columns())
             .into_par_iter()
             .try_for_each(|(column, field, values)| {
@@ -92,11 +96,14 @@ impl Writer {
         let start = Instant::now();
         let columns = take(&mut self.columns).into_par_iter();
         let chunks: Vec<_> = columns.map(ArrowColumnWriter::close).collect();
-        let mut group = self.file.next_row_group()?;
-        for chunk in chunks {
-            chunk?.append_to_row_group(&mut group)?;
-        }
-        group.close()?;
+        on_pool(|| {
+            let mut group = self.file.next_row_group()?;
+            for chunk in chunks {
+                chunk?.append_to_row_group(&mut group)?;
+            }
+            group.close()
+        })?;
+        self.open_rows = 0;
         self.busy += start.elapsed();
         Ok(())
     }
@@ -128,13 +135,23 @@ impl Writer {
 
     pub fn memory(&self) -> u64 {
         let columns = self.columns.iter().map(ArrowColumnWriter::memory_size);
-        (columns.sum::<usize>() + self.file.inner().tail.len()) as u64
+        // One long decimal in a dictionary keeps those of its whole batch, which the crate omits.
+        let descriptors = self.file.schema_descr().columns().iter();
+        let decimal_bytes = descriptors.map(|column| column.type_length().max(0) as usize);
+        let pinned = self.open_rows * decimal_bytes.sum::<usize>();
+        (columns.sum::<usize>() + pinned + self.file.inner().tail.len()) as u64
     }
 
     fn open_bytes(&self) -> usize {
         let columns = self.columns.iter();
         columns.map(|c| c.get_estimated_total_bytes()).sum()
     }
+}
+
+/// For work that allocates much. glibc keeps what a thread frees for that thread, so on tokio's
+/// many blocking threads it would add up to far more than the budget.
+fn on_pool<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    rayon::scope(|_| work())
 }
 
 /// In each row group a column starts with a dictionary, and goes on plainly if it outgrows it.
