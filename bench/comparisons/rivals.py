@@ -89,7 +89,7 @@ def floor(runs: int) -> Samples:
     with running_postgres() as postgres, tempfile.NamedTemporaryFile() as rows:
         wide = Expected(postgres, postgres.wide())
         with attached_duckdb(postgres.url) as duckdb:
-            table = pa.table(duckdb.table("source.wide"))
+            table = pa.table(duckdb.sql("FROM source.wide"))
         with pa.ipc.new_file(rows.name, table.schema) as writer:
             writer.write_table(table, max_chunksize=2048)
 
