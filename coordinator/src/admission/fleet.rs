@@ -266,6 +266,17 @@ impl Slot {
         result
     }
 
+    /// Like [`Self::guard`], for a question that the source must answer within `limit`.
+    pub async fn ask<T>(
+        &self,
+        limit: Duration,
+        call: impl Future<Output = Result<T, CallError>>,
+    ) -> Result<T, CallError> {
+        let silent = |_| Err(CallError::new(Failure::Other, "the source did not answer"));
+        let answer = tokio::time::timeout(limit, self.guard(call)).await;
+        answer.unwrap_or_else(silent)
+    }
+
     /// What the sidecar last said of a stream.
     pub fn progress(&self, stream_id: u64) -> Option<StreamProgress> {
         self.fleet.read(|state| {

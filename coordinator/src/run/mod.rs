@@ -25,7 +25,7 @@ pub use self::plan::{Plan, PlannedTable, read_of};
 use self::table::Landing;
 use crate::admission::{Account, Fleet};
 use crate::lake::Lake;
-use crate::proto::{Failure, SourceClock};
+use crate::proto::SourceClock;
 use crate::report::{History, Recorder, Report, RunStatus, TableReport, TableStatus, counted};
 use crate::sidecar::{CallError, Client};
 use crate::table::PathChoice;
@@ -180,12 +180,8 @@ impl Job {
         let mut retries = policy::Retries::new(self.limits.retries, fleet.open_sessions());
         loop {
             let slot = fleet.slot(0).await?;
-            let answer = timeout(
-                self.limits.first_row,
-                slot.guard(call(slot.client().clone())),
-            );
-            let silent = |_| Err(CallError::new(Failure::Other, "the source did not answer"));
-            match answer.await.unwrap_or_else(silent) {
+            let asking = call(slot.client().clone());
+            match slot.ask(self.limits.first_row, asking).await {
                 Err(error) if retries.allow_call(&error, 0) => warn!("{error}; trying again"),
                 answer => return answer,
             }

@@ -2,7 +2,6 @@
 
 use futures::future::join_all;
 use tokio::sync::SemaphorePermit;
-use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
@@ -11,7 +10,7 @@ use super::stream::{LandedStream, until};
 use super::table::Landing;
 use crate::admission::Slot;
 use crate::proto::{Failure, SplitRequest};
-use crate::sidecar::{CallError, HeldSplit};
+use crate::sidecar::HeldSplit;
 use crate::table::{ReadPath, Split};
 
 impl Landing {
@@ -62,12 +61,8 @@ impl Landing {
                 Split::Auto | Split::Never => String::new(),
             },
         };
-        let asking = timeout(
-            job.limits.first_row,
-            slot.guard(slot.client().split(request)),
-        );
-        let silent = |_| Err(CallError::new(Failure::Other, "the source did not answer"));
-        let split = until(stop, async { asking.await.unwrap_or_else(silent) }).await?;
+        let asking = slot.ask(job.limits.first_row, slot.client().split(request));
+        let split = until(stop, asking).await?;
         Ok((!split.ranges.is_empty()).then_some((split, turn)))
     }
 
