@@ -13,7 +13,7 @@ const MIB: u64 = 1024 * 1024;
 /// Seats 32 streams.
 pub const DEFAULT_MEMORY_BUDGET: u64 = 1024 * MIB;
 
-/// Room for an upload part, two batches and a small row group.
+/// Room for an upload part, the batches under way and a small row group.
 const SEAT: u64 = 24 * MIB;
 
 /// How many files can be written at once within the budget; always at least one.

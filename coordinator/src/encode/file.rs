@@ -1,7 +1,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use arrow::array::RecordBatch;
 use parquet::file::metadata::ParquetMetaData;
 use tokio::task::{JoinHandle, spawn_blocking};
@@ -20,7 +20,7 @@ pub struct ParquetFile {
     upload: Upload,
     budget: Arc<Budget>,
     share: Option<Share>,
-    bytes: u64,
+    is_full: bool,
 }
 
 enum Stage {
@@ -33,7 +33,7 @@ pub struct Written {
     pub rows: u64,
     /// The size of the file.
     pub bytes: u64,
-    /// The footer. The bounds of text and binary columns are cut to 64 bytes.
+    /// The footer. Bounds are exact; a chunk has none if one would be NaN or over 256 bytes.
     pub metadata: ParquetMetaData,
     /// How long encoding was under way.
     pub encode: Duration,
@@ -48,7 +48,7 @@ impl ParquetFile {
             upload,
             budget,
             share: None,
-            bytes: 0,
+            is_full: false,
         }
     }
 
@@ -57,9 +57,9 @@ impl ParquetFile {
         self.abort_if_failed(outcome).await
     }
 
-    /// An estimate of the file's size, up to the batch before the last.
-    pub fn bytes(&self) -> u64 {
-        self.bytes
+    /// Whether more rows should go to another file, as of the batch before the last.
+    pub fn is_full(&self) -> bool {
+        self.is_full
     }
 
     pub async fn finish(mut self) -> Result<Written> {
@@ -77,8 +77,8 @@ impl ParquetFile {
             Some(share) => share,
             none => none.insert(self.budget.clone().seat().await),
         };
-        // This batch, its encoded form, and the next one on its way in.
-        let passing = 3 * batch_bytes(&batch)?;
+        // This batch, its encoded form, and the next one: on the wire, received and decoded.
+        let passing = 5 * batch_bytes(&batch)?;
         while !share.resize(passing + writer.memory() + self.upload.memory()) {
             if self.upload.wait_for_part().await? {
                 continue;
@@ -101,7 +101,7 @@ impl ParquetFile {
             Some(Stage::Encoding(job)) => job.await??,
             None => bail!("an earlier write failed or was cancelled"),
         };
-        self.bytes = writer.bytes();
+        self.is_full = writer.is_full();
         self.upload.send(writer.take_parts()).await?;
         Ok(writer)
     }
@@ -124,7 +124,7 @@ impl ParquetFile {
         if outcome.is_err() {
             self.stop().await;
         }
-        outcome.with_context(|| format!("cannot write {}", self.upload.path()))
+        outcome
     }
 
     async fn stop(&mut self) {

@@ -1,8 +1,10 @@
 //! Turns record batches into Parquet files on an object store, within one memory budget.
 //!
-//! A batch travels `file` → `writer` → `upload`, and `budget` says how much each file may hold.
+//! A batch travels `file` → `writer` → `column` → `upload`, and `budget` says how much each file
+//! may hold.
 
 mod budget;
+mod column;
 mod file;
 #[cfg(test)]
 mod tests;

@@ -59,6 +59,19 @@ async fn more_files_than_a_tiny_budget_seats_all_finish_in_smaller_row_groups() 
     }
 }
 
+#[test]
+fn a_wide_file_of_small_row_groups_is_full_before_its_footer_grows_large() {
+    let columns = (0..1000).map(|n| (n.to_string(), integers(0..1).column(0).clone()));
+    let batch = RecordBatch::try_from_iter(columns).unwrap();
+    let mut writer = Writer::new(batch.schema(), Compression::Snappy).unwrap();
+    let groups = (1..100).find(|_| {
+        writer.write(&batch).unwrap();
+        writer.end_row_group().unwrap();
+        writer.is_full()
+    });
+    assert_eq!(groups, Some(9));
+}
+
 #[tokio::test]
 async fn an_aborted_file_leaves_nothing_and_gives_up_its_seat() {
     let folder = tempfile::tempdir().unwrap();

@@ -65,10 +65,6 @@ impl Upload {
         }
     }
 
-    pub fn path(&self) -> &Path {
-        &self.path
-    }
-
     pub fn memory(&self) -> u64 {
         (self.sending.len() * PART_BYTES) as u64
     }

@@ -3,35 +3,31 @@
 use std::mem::take;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use parquet::arrow::ArrowWriter;
-use parquet::arrow::arrow_writer::{ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves};
-use parquet::basic::{Compression as Codec, ZstdLevel};
 use parquet::file::metadata::ParquetMetaData;
-use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use rayon::prelude::*;
 
 use super::Compression;
+use super::column::{Chunk, Column};
 use super::upload::Parts;
 
 const ROW_GROUP_BYTES: usize = 16 * 1024 * 1024;
+const FILE_BYTES: u64 = 256 * 1024 * 1024;
 
-/// Hundreds of dictionaries take turns in the cache, so a column of varied values gives up early.
-const DICTIONARY_BYTES: usize = 64 * 1024;
-
-/// An open page holds eight bytes a value, in every column.
-const PAGE_ROWS: usize = 4096;
+/// The footer has an entry for each column of each row group, and is in memory until the end.
+const FOOTER_ENTRIES: usize = 8192;
+const FOOTER_ENTRY_BYTES: usize = 600;
 
 pub(super) struct Writer {
     schema: SchemaRef,
     file: SerializedFileWriter<Parts>,
-    factory: ArrowRowGroupWriterFactory,
+    compression: Compression,
     /// Empty between row groups.
-    columns: Vec<ArrowColumnWriter>,
-    open_rows: usize,
+    columns: Vec<Column>,
     busy: Duration,
 }
 
@@ -46,15 +42,13 @@ pub(super) struct Ending {
 
 impl Writer {
     pub fn new(schema: SchemaRef, compression: Compression) -> Result<Self> {
-        let properties = properties(compression);
-        let writer = ArrowWriter::try_new(Parts::default(), schema.clone(), Some(properties))?;
-        let (file, factory) = writer.into_serialized_writer()?;
+        let writer = ArrowWriter::try_new(Parts::default(), schema.clone(), None)?;
+        let (file, _) = writer.into_serialized_writer()?;
         Ok(Self {
             schema,
             file,
-            factory,
+            compression,
             columns: Vec::new(),
-            open_rows: 0,
             busy: Duration::ZERO,
         })
     }
@@ -71,16 +65,17 @@ impl Writer {
             return Ok(());
         }
         if self.columns.is_empty() {
-            let index = self.file.flushed_row_groups().len();
-            let factory = &self.factory;
-            self.columns = on_pool(|| factory.create_column_writers(index))?;
+            let descriptors = self.file.schema_descr().columns().iter().cloned();
+            self.columns = descriptors
+                .map(|descriptor| Column::new(descriptor, self.compression))
+                .collect();
         }
-        self.open_rows += batch.num_rows();
         (&mut self.columns, &fields[..], batch.columns())
             .into_par_iter()
             .try_for_each(|(column, field, values)| {
-                let leaves = compute_leaves(field, values)?;
-                leaves.iter().try_for_each(|leaf| column.write(leaf))
+                column
+                    .write(values)
+                    .with_context(|| format!("column `{}`", field.name()))
             })?;
         self.busy += start.elapsed();
         if self.open_bytes() >= ROW_GROUP_BYTES {
@@ -95,15 +90,15 @@ impl Writer {
         }
         let start = Instant::now();
         let columns = take(&mut self.columns).into_par_iter();
-        let chunks: Vec<_> = columns.map(ArrowColumnWriter::close).collect();
+        let chunks: Vec<_> = columns.map(Column::finish).collect();
         on_pool(|| {
             let mut group = self.file.next_row_group()?;
             for chunk in chunks {
-                chunk?.append_to_row_group(&mut group)?;
+                let Chunk { bytes, entry } = chunk?;
+                group.append_column(&bytes, entry)?;
             }
-            group.close()
+            anyhow::Ok(group.close()?)
         })?;
-        self.open_rows = 0;
         self.busy += start.elapsed();
         Ok(())
     }
@@ -129,22 +124,28 @@ impl Writer {
         !self.columns.is_empty()
     }
 
-    pub fn bytes(&self) -> u64 {
+    /// Whether more rows should go to another file.
+    pub fn is_full(&self) -> bool {
+        self.bytes() >= FILE_BYTES || self.footer_entries() >= FOOTER_ENTRIES
+    }
+
+    /// Includes the copy of the open row group that ending it will make.
+    pub fn memory(&self) -> u64 {
+        let columns: usize = self.columns.iter().map(Column::memory).sum();
+        let footer = self.footer_entries() * FOOTER_ENTRY_BYTES;
+        (columns + self.open_bytes() + footer + self.file.inner().tail.len()) as u64
+    }
+
+    fn bytes(&self) -> u64 {
         (self.file.bytes_written() + self.open_bytes()) as u64
     }
 
-    pub fn memory(&self) -> u64 {
-        let columns = self.columns.iter().map(ArrowColumnWriter::memory_size);
-        // One long decimal in a dictionary keeps those of its whole batch, which the crate omits.
-        let descriptors = self.file.schema_descr().columns().iter();
-        let decimal_bytes = descriptors.map(|column| column.type_length().max(0) as usize);
-        let pinned = self.open_rows * decimal_bytes.sum::<usize>();
-        (columns.sum::<usize>() + pinned + self.file.inner().tail.len()) as u64
+    fn open_bytes(&self) -> usize {
+        self.columns.iter().map(Column::bytes).sum()
     }
 
-    fn open_bytes(&self) -> usize {
-        let columns = self.columns.iter();
-        columns.map(|c| c.get_estimated_total_bytes()).sum()
+    fn footer_entries(&self) -> usize {
+        self.file.flushed_row_groups().len() * self.schema.fields().len()
     }
 }
 
@@ -152,19 +153,4 @@ impl Writer {
 /// many blocking threads it would add up to far more than the budget.
 fn on_pool<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     rayon::scope(|_| work())
-}
-
-/// In each row group a column starts with a dictionary, and goes on plainly if it outgrows it.
-/// Deltas would be a little smaller, but these two are the encodings that every reader has.
-fn properties(compression: Compression) -> WriterProperties {
-    WriterProperties::builder()
-        .set_compression(match compression {
-            Compression::Snappy => Codec::SNAPPY,
-            Compression::Zstd => Codec::ZSTD(ZstdLevel::default()),
-        })
-        .set_statistics_enabled(EnabledStatistics::Chunk)
-        .set_offset_index_disabled(true)
-        .set_dictionary_page_size_limit(DICTIONARY_BYTES)
-        .set_data_page_row_count_limit(PAGE_ROWS)
-        .build()
 }

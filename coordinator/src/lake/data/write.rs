@@ -13,9 +13,6 @@ use crate::lake::PARALLEL_REQUESTS;
 use crate::lake::commit::{Commit, DataFile, Log};
 use crate::lake::store::{Folder, unique_id};
 
-/// A writer starts a new file once the current one has reached this size.
-const FILE_BYTES: u64 = 256 << 20;
-
 /// Where one run's files for one table go.
 #[derive(Clone)]
 pub struct Output {
@@ -88,7 +85,7 @@ impl Writer {
         }
         let written = parquet.write(batch).await;
         written.with_context(|| cannot_write(&self.output.folder, file))?;
-        if parquet.bytes() >= FILE_BYTES {
+        if parquet.is_full() {
             self.close().await?;
         }
         Ok(())

@@ -1,0 +1,127 @@
+//! The distinct values of a column chunk, numbered in order of arrival.
+
+use super::STEP_ROWS;
+use super::bounds::Bounds;
+use super::cell::Cell;
+
+const MOST_ENTRIES: usize = 16 * 1024;
+const MOST_BYTES: usize = 256 * 1024;
+
+/// With this many entries, it shows whether values repeat.
+const TRIAL_ENTRIES: usize = 4096;
+
+const FREE: u16 = u16::MAX;
+const _: () = assert!(MOST_ENTRIES + STEP_ROWS < FREE as usize);
+
+pub(super) struct Dictionary {
+    /// A hash table of entry numbers, probed linearly and at most a quarter full. It is this
+    /// small because hundreds of them take turns in the cache. Empty once closed.
+    slots: Vec<u16>,
+    keys: Vec<u128>,
+    /// Where each entry starts in `page`.
+    starts: Vec<u32>,
+    /// The entries, plainly encoded.
+    page: Vec<u8>,
+    len: usize,
+    uses: usize,
+}
+
+impl Dictionary {
+    pub fn new() -> Self {
+        Self {
+            slots: vec![FREE; 256],
+            keys: Vec::new(),
+            starts: Vec::new(),
+            page: Vec::new(),
+            len: 0,
+            uses: 0,
+        }
+    }
+
+    /// Adds the value if it is new, and only then widens `bounds`.
+    #[inline(always)]
+    pub fn index_of(&mut self, cell: impl Cell, bounds: &mut Bounds) -> u16 {
+        let key = cell.key();
+        let mut slot = hash(key);
+        loop {
+            slot &= self.slots.len() - 1;
+            let index = self.slots[slot];
+            let Some(known) = self.keys.get(usize::from(index)) else {
+                return self.add(cell, key, slot, bounds);
+            };
+            if *known == key && cell.is(|| &self.page[self.starts[usize::from(index)] as usize..]) {
+                return index;
+            }
+            slot += 1;
+        }
+    }
+
+    pub fn count_uses(&mut self, uses: usize) {
+        self.uses += uses;
+    }
+
+    /// False once it is too large, or nearly every value has been new.
+    pub fn pays(&self) -> bool {
+        let repeats = self.len < TRIAL_ENTRIES || self.uses > self.len + self.len / 8;
+        repeats && self.len < MOST_ENTRIES && self.page.len() < MOST_BYTES
+    }
+
+    /// Keeps only the page, for the indices that were already written.
+    pub fn close(&mut self) {
+        (self.slots, self.keys, self.starts) = Default::default();
+        self.page.shrink_to_fit();
+    }
+
+    pub fn is_open(&self) -> bool {
+        !self.slots.is_empty()
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn page(&self) -> &[u8] {
+        &self.page
+    }
+
+    pub fn memory(&self) -> usize {
+        2 * self.slots.len() + 20 * self.keys.capacity() + self.page.capacity()
+    }
+
+    #[inline(never)]
+    fn add(&mut self, cell: impl Cell, key: u128, slot: usize, bounds: &mut Bounds) -> u16 {
+        let index = self.len as u16;
+        self.len += 1;
+        self.slots[slot] = index;
+        self.keys.push(key);
+        self.starts.push(self.page.len() as u32);
+        cell.write_plain(&mut self.page);
+        cell.widen(bounds);
+        if 4 * self.len > self.slots.len() {
+            self.grow();
+        }
+        index
+    }
+
+    fn grow(&mut self) {
+        self.slots = vec![FREE; 4 * self.slots.len()];
+        let mask = self.slots.len() - 1;
+        for (index, key) in self.keys.iter().enumerate() {
+            let mut slot = hash(*key) & mask;
+            while self.slots[slot] != FREE {
+                slot = (slot + 1) & mask;
+            }
+            self.slots[slot] = index as u16;
+        }
+    }
+}
+
+/// Two rounds of multiply-and-fold, since codes and dates differ in only a few bits.
+#[inline(always)]
+fn hash(key: u128) -> usize {
+    let fold = |word: u64| {
+        let product = u128::from(word) * 0x9E37_79B9_7F4A_7C15;
+        product as u64 ^ (product >> 64) as u64
+    };
+    fold(fold(key as u64) ^ (key >> 64) as u64) as usize
+}
