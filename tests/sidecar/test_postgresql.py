@@ -14,6 +14,11 @@ INSERT INTO parted SELECT generate_series(1, 100);
 CREATE SEQUENCE counter;
 CREATE SCHEMA odd;
 CREATE VIEW odd.writes AS SELECT nextval('counter');
+CREATE VIEW odd.asked AS SELECT 1 AS n, current_query() AS query;
+CREATE VIEW odd.asked_with_array AS SELECT *, ARRAY[1] AS a FROM odd.asked;
+CREATE VIEW odd.endless_misfit AS
+  SELECT generate_series(1, 1e15::int8) AS n, 'NaN'::numeric(9,2) AS amount;
+CREATE VIEW odd.breaks AS SELECT n, 1 / (n - 90000) AS v FROM generate_series(1, 99999) n;
 CREATE VIEW odd.stuck AS
   SELECT n, pg_sleep(CASE WHEN n = 3000 THEN 3600 ELSE 0 END)::text FROM generate_series(1, 4000) n;
 """
@@ -46,8 +51,59 @@ def test_sessions_are_read_only(sidecar, landfall):
     assert "read-only" in result.tables["odd.writes"]["error"]
 
 
-def test_a_cancel_reaches_a_later_fetch_and_leaves_the_session_idle(database, sidecar, landfall):
-    running = landfall.start(sidecar, "odd.stuck")
+def statement(landfall, sidecar, table="odd.asked", settings=""):
+    landfall.run(sidecar, config=f'[[tables]]\nmatch = "{table}"\n{settings}').ok()
+    return landfall.read(table)["query"][0].as_py().split()[0]
+
+
+@pytest.mark.parametrize(
+    ("table", "settings", "expected"),
+    [
+        ("odd.asked", "", "COPY"),
+        ("odd.asked", 'mode = "incremental"\ncursor = "n"', "COPY"),
+        ("odd.asked", 'mode = "incremental"\ncursor = "n + 1"', "SELECT"),
+        ("odd.asked", 'where = "n = 1"', "SELECT"),
+        ("odd.asked", 'types = { n = "text" }', "SELECT"),
+        ("odd.asked_with_array", "", "SELECT"),
+        ("odd.asked_with_array", 'exclude = ["a"]', "COPY"),
+    ],
+)
+def test_copy_is_for_known_types_and_never_holds_a_users_sql(
+    sidecar, landfall, table, settings, expected
+):
+    assert statement(landfall, sidecar, table, settings) == expected
+
+
+@pytest.mark.parametrize(
+    ("parameters", "flags"),
+    [("&options=-c%20statement_timeout=1h", []), ("", ["--fetch-size", 100])],
+)
+def test_a_statement_timeout_or_a_fetch_size_rules_copy_out(
+    database, start_sidecar, landfall, parameters, flags
+):
+    flag, url, *rest = database.sidecar_flags
+    sidecar = start_sidecar(None, flag, url + parameters, *rest, *flags)
+    assert statement(landfall, sidecar) == "SELECT"
+
+
+@pytest.mark.parametrize(
+    ("table", "cause"),
+    [("odd.endless_misfit", "`NaN` does not fit"), ("odd.breaks", "division by zero")],
+)
+def test_a_copy_that_fails_midway_leaves_its_session_fit_for_the_next(
+    sidecar, landfall, table, cause
+):
+    landfall.run(sidecar, "parted").ok()
+    assert cause in landfall.run(sidecar, "--path", "arrow", table).tables[table]["error"]
+    after = landfall.run(sidecar, "parted", "odd.asked").ok().totals
+    assert (after["rows"], after["logins"], after["retries"]) == (101, 0, 0)
+
+
+@pytest.mark.parametrize("path", ["arrow", "rows"])
+def test_a_cancel_reaches_a_later_row_and_leaves_the_session_idle(
+    database, sidecar, landfall, path
+):
+    running = landfall.start(sidecar, "--path", path, "odd.stuck")
     sleeping = f"SELECT pid {SESSIONS} AND wait_event = 'PgSleep'"
     [(pid,)] = wait_until(lambda: database.execute(sleeping), "the query to get stuck")
     running.signal(signal.SIGINT)

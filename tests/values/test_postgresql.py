@@ -134,9 +134,9 @@ def source(postgres):
         yield source
 
 
-@pytest.fixture(scope="module")
-def sidecar(source):
-    with Sidecar(source) as started:
+@pytest.fixture(scope="module", params=["copy", "fetches"])
+def sidecar(source, request):
+    with Sidecar(source, *(["--fetch-size", 100] if request.param == "fetches" else [])) as started:
         yield started
 
 
@@ -148,7 +148,8 @@ def test_values_are_the_same_when_the_url_turns_binary_transfer_off(
     source, start_sidecar, tmp_path
 ):
     flag, url, *rest = source.sidecar_flags
-    sidecar = start_sidecar(None, flag, f"{url}&prepareThreshold=0&binaryTransferEnable=", *rest)
+    url += "&prepareThreshold=0&binaryTransferEnable="
+    sidecar = start_sidecar(None, flag, url, *rest, "--fetch-size", 100)
     landing = Landing.of(sidecar, tmp_path, "case_*")
     for case in CASES:
         if not case.override:

@@ -275,7 +275,7 @@ final class Options {
   @Option(
       names = "--batch-bytes",
       paramLabel = "SIZE",
-      defaultValue = "4MiB",
+      defaultValue = "2MiB",
       description = "The size of a batch, lowered to fit the budget. Default: ${DEFAULT-VALUE}.")
   long batchBytes;
 

@@ -6,6 +6,8 @@ import java.sql.SQLException;
 import java.time.Duration;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
+import java.util.function.Function;
+import java.util.function.LongConsumer;
 import java.util.function.UnaryOperator;
 import landfall.proto.v1.Failure;
 import landfall.proto.v1.Path;
@@ -16,6 +18,8 @@ import landfall.sidecar.metrics.Metrics;
 import landfall.sidecar.read.ArrowBatchReader;
 import landfall.sidecar.read.BatchReader;
 import landfall.sidecar.read.ResultColumns;
+import landfall.sidecar.read.ResultRows;
+import landfall.sidecar.read.RowSource;
 import landfall.sidecar.rows.RowBatchReader;
 import landfall.sidecar.source.FetchSize;
 import landfall.sidecar.source.SourceConnection;
@@ -28,7 +32,7 @@ import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.arrow.vector.types.pojo.Schema;
 
 /**
- * Sends one JDBC result to one Flight listener, no faster than the client reads. Writes are
+ * Sends the rows of one query to one Flight listener, no faster than the client reads. Writes are
  * synchronized because an abandoned query may come back to life after its stream has been failed.
  */
 public final class Pump {
@@ -67,14 +71,34 @@ public final class Pump {
       ResultColumns columns,
       Path path)
       throws SQLException {
-    call.onCancel(wakeUp::release);
     boolean asRows = path == Path.PATH_ROWS;
     var fetchSize = new FetchSize(source, result, asRows);
+    long batchBytes = settings.batchBytes();
+    return send(
+        call,
+        name,
+        memory ->
+            asRows
+                ? new RowBatchReader(name, result, columns, memory, batchBytes)
+                : new ArrowBatchReader(name, ResultRows.of(result, columns), memory, batchBytes),
+        fetchSize::observe);
+  }
+
+  /** The same for rows that come unasked, with no fetches to size. */
+  StreamSummary.Builder send(Call call, String name, RowSource rows) throws SQLException {
+    return send(
+        call,
+        name,
+        memory -> new ArrowBatchReader(name, rows, memory, settings.batchBytes()),
+        bytesPerRow -> {});
+  }
+
+  private StreamSummary.Builder send(
+      Call call, String name, Function<BufferAllocator, BatchReader> open, LongConsumer onRowBytes)
+      throws SQLException {
+    call.onCancel(wakeUp::release);
     BufferAllocator memory = settings.allocator().newChildAllocator(name, 0, Long.MAX_VALUE);
-    try (BatchReader reader =
-        asRows
-            ? new RowBatchReader(name, result, columns, memory, settings.batchBytes())
-            : new ArrowBatchReader(name, result, columns, memory, settings.batchBytes())) {
+    try (BatchReader reader = open.apply(memory)) {
       call.countRowsWith(reader::rows);
       VectorSchemaRoot root = reader.root();
       var sent =
@@ -82,7 +106,7 @@ public final class Pump {
       start(call, sent);
       while (reader.next()) {
         long bytes = root.getFieldVectors().stream().mapToLong(FieldVector::getBufferSize).sum();
-        fetchSize.observe(bytes, root.getRowCount());
+        onRowBytes.accept(bytes / root.getRowCount());
         sent.setRowCount(root.getRowCount());
         // Without a copy, a batch pins all of its memory until it is read. That is too much for a
         // batch that was cut short, and too long for a client that may never read it.

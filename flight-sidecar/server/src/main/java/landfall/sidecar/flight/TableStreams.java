@@ -2,6 +2,7 @@ package landfall.sidecar.flight;
 
 import java.sql.ResultSet;
 import java.sql.SQLException;
+import java.util.Optional;
 import java.util.concurrent.TimeUnit;
 import landfall.proto.v1.Path;
 import landfall.proto.v1.StreamSummary;
@@ -9,6 +10,7 @@ import landfall.proto.v1.Ticket;
 import landfall.sidecar.access.Scope;
 import landfall.sidecar.admission.Call;
 import landfall.sidecar.failure.CallFailure;
+import landfall.sidecar.read.RowSource;
 import landfall.sidecar.session.Lender;
 import landfall.sidecar.source.Names;
 import landfall.sidecar.source.SourceConnection;
@@ -60,10 +62,17 @@ public final class TableStreams {
     long start = System.nanoTime();
     scope.confirm(source, ticket.getRead(), "");
     TableQuery query = TableQuery.on(source, ticket.getRead());
-    ResultSet result = query.open(source);
+    Optional<RowSource> bulk =
+        ticket.getPath() == Path.PATH_ROWS
+            ? Optional.empty()
+            : source.dialect().readInBulk(source, query);
+    ResultSet result = bulk.isEmpty() ? query.open(source) : null;
     long queryMicros = microsSince(start);
     String table = Names.show(ticket.getRead().getTable());
-    var summary = pump.send(call, source, table, result, query.columns(result), ticket.getPath());
+    var summary =
+        bulk.isPresent()
+            ? pump.send(call, table, bulk.get())
+            : pump.send(call, source, table, result, query.columns(result), ticket.getPath());
     return summary.setSourceMicros(summary.getSourceMicros() + queryMicros);
   }
 

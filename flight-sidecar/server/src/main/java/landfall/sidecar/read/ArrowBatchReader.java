@@ -1,6 +1,5 @@
 package landfall.sidecar.read;
 
-import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.util.Arrays;
 import java.util.function.LongSupplier;
@@ -17,7 +16,7 @@ public final class ArrowBatchReader implements BatchReader {
   private static final int FIRST_BATCH_ROWS = 1024;
 
   private final String table;
-  private final ResultSet result;
+  private final RowSource source;
   private final BufferAllocator allocator;
   private final long batchBytes;
   private final ColumnReader[] readers;
@@ -27,36 +26,28 @@ public final class ArrowBatchReader implements BatchReader {
   private final VectorSchemaRoot root;
 
   public ArrowBatchReader(
-      String table,
-      ResultSet result,
-      ResultColumns columns,
-      BufferAllocator allocator,
-      long batchBytes) {
-    this(table, result, columns, allocator, batchBytes, System::nanoTime);
+      String table, RowSource source, BufferAllocator allocator, long batchBytes) {
+    this(table, source, allocator, batchBytes, System::nanoTime);
   }
 
   ArrowBatchReader(
       String table,
-      ResultSet result,
-      ResultColumns columns,
+      RowSource source,
       BufferAllocator allocator,
       long batchBytes,
       LongSupplier clock) {
     this.table = table;
-    this.result = result;
+    this.source = source;
     this.allocator = allocator;
     this.batchBytes = batchBytes;
-    this.readers =
-        columns.columns().stream()
-            .map(column -> ColumnReaders.choose(column, columns.rules(), result))
-            .toArray(ColumnReader[]::new);
+    this.readers = source.readers;
     this.variableReaders =
         Arrays.stream(readers)
             .filter(VariableWidthReader.class::isInstance)
             .toArray(VariableWidthReader[]::new);
     this.fixedBitsPerRow = Arrays.stream(readers).mapToLong(reader -> reader.slotBits + 1).sum();
-    this.pacer = new RowPacer(result, readers.length, clock);
-    this.root = VectorSchemaRoot.create(columns.schema(), allocator);
+    this.pacer = new RowPacer(source::next, readers.length, clock);
+    this.root = VectorSchemaRoot.create(source.schema, allocator);
   }
 
   @Override
@@ -132,15 +123,14 @@ public final class ArrowBatchReader implements BatchReader {
 
   /** Left to right, as drivers that decode a row as it streams require. */
   private void readRow(int row) throws SQLException {
-    ColumnReader[] all = readers;
     int index = 0;
     try {
-      for (; index < all.length; index++) {
-        all[index].read(result, row);
+      for (; index < readers.length; index++) {
+        source.read(index, row);
       }
     } catch (SQLException | RuntimeException failure) {
       ConversionException.rethrowUnlessAboutTheValue(failure);
-      throw new ConversionException(table, all[index].column, pacer.rows(), failure);
+      throw new ConversionException(table, readers[index].column, pacer.rows(), failure);
     }
   }
 

@@ -4,7 +4,7 @@ import java.sql.SQLException;
 import landfall.proto.v1.StreamSummary;
 import org.apache.arrow.vector.VectorSchemaRoot;
 
-/** Turns a JDBC result into Arrow batches. It never closes the result. */
+/** Turns a query's rows into Arrow batches. It never closes the query. */
 public interface BatchReader extends AutoCloseable {
   /** The same root for the reader's whole life. It has its schema before any row is read. */
   VectorSchemaRoot root();

@@ -1,6 +1,8 @@
 package landfall.sidecar.read;
 
 import java.sql.ResultSet;
+import java.util.Objects;
+import java.util.stream.Stream;
 import landfall.sidecar.read.ColumnType.Name;
 import landfall.sidecar.read.ValueRules.Quirk;
 
@@ -8,14 +10,21 @@ import landfall.sidecar.read.ValueRules.Quirk;
 final class ColumnReaders {
   private ColumnReaders() {}
 
-  static ColumnReader choose(Column column, ValueRules rules, ResultSet result) {
-    CellGetter getter = new CellGetter(column, rules);
-    ColumnReader reader =
-        rules.has(Quirk.POSTGRES_WIRE) ? PostgresReaders.choose(getter, result) : null;
-    if (reader == null && !rules.has(Quirk.PLAIN_GETTERS) && !isLooselyTyped(result)) {
-      reader = typed(getter);
+  static ColumnReader[] choose(ResultColumns columns, ResultSet result) {
+    if (columns.rules().has(Quirk.PLAIN_GETTERS) || isLooselyTyped(result)) {
+      return general(columns);
     }
-    return reader == null ? general(getter) : reader;
+    return getters(columns)
+        .map(getter -> Objects.requireNonNullElseGet(typed(getter), () -> general(getter)))
+        .toArray(ColumnReader[]::new);
+  }
+
+  static ColumnReader[] general(ResultColumns columns) {
+    return getters(columns).map(ColumnReaders::general).toArray(ColumnReader[]::new);
+  }
+
+  private static Stream<CellGetter> getters(ResultColumns columns) {
+    return columns.columns().stream().map(column -> new CellGetter(column, columns.rules()));
   }
 
   /** Any SQLite column can hold anything, and getLong would give 1 for 1.5 and 0 for 'abc'. */

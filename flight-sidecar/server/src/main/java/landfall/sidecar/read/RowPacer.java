@@ -1,6 +1,5 @@
 package landfall.sidecar.read;
 
-import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLong;
@@ -17,7 +16,12 @@ public final class RowPacer {
   private static final long MAX_OPEN_NANOS = TimeUnit.SECONDS.toNanos(1);
   private static final int CELLS_PER_SAMPLE = 128;
 
-  private final ResultSet result;
+  /** Moves to the next row, or says that there is none. */
+  public interface Step {
+    boolean next() throws SQLException;
+  }
+
+  private final Step step;
   private final LongSupplier clock;
   private final int rowsPerSample;
   private final AtomicLong rows = new AtomicLong();
@@ -30,8 +34,8 @@ public final class RowPacer {
   private long conversionNanos;
   private long sourceNanos;
 
-  public RowPacer(ResultSet result, int columns, LongSupplier clock) {
-    this.result = result;
+  public RowPacer(Step step, int columns, LongSupplier clock) {
+    this.step = step;
     this.clock = clock;
     this.rowsPerSample = Math.max(1, CELLS_PER_SAMPLE / columns);
     this.untilSample = rowsPerSample;
@@ -44,7 +48,7 @@ public final class RowPacer {
 
   /** Moves to the next row. Some drivers throw if asked again after their last. */
   public boolean fetch() throws SQLException {
-    ended = ended || !result.next();
+    ended = ended || !step.next();
     if (ended) {
       return false;
     }

@@ -1,6 +1,10 @@
 package landfall.sidecar.read;
 
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.VarHandle;
+import java.nio.ByteOrder;
 import java.util.List;
+import java.util.Objects;
 import org.apache.arrow.memory.ArrowBuf;
 import org.apache.arrow.memory.util.MemoryUtil;
 import org.apache.arrow.vector.FieldVector;
@@ -11,8 +15,11 @@ abstract class VariableWidthReader extends ColumnReader {
   private static final double HEADROOM = 1.125;
   private static final int SPARE_BYTES = 64;
 
-  /** Up to here a loop beats the call that a bulk copy makes. */
-  private static final int SHORT_BYTES = 8;
+  /** Up to here, copying in place beats the call that a bulk copy makes. */
+  private static final int SHORT_BYTES = 2 * Long.BYTES;
+
+  private static final VarHandle WORDS =
+      MethodHandles.byteArrayViewVarHandle(long[].class, ByteOrder.nativeOrder());
 
   private double expectedBytesPerRow = FIRST_GUESS_BYTES;
   private BatchMemory memory;
@@ -64,15 +71,24 @@ abstract class VariableWidthReader extends ColumnReader {
   }
 
   final void putBytes(int row, byte[] bytes) {
-    long address = reserve(bytes.length);
-    if (bytes.length <= SHORT_BYTES) {
-      for (int index = 0; index < bytes.length; index++) {
-        MemoryUtil.putByte(address + index, bytes[index]);
-      }
+    putBytes(row, bytes, 0, bytes.length);
+  }
+
+  final void putBytes(int row, byte[] bytes, int from, int length) {
+    Objects.checkFromIndexSize(from, length, bytes.length);
+    long address = reserve(Math.max(length, SHORT_BYTES));
+    if (length > SHORT_BYTES) {
+      MemoryUtil.copyToMemory(bytes, from, address, length);
+    } else if (bytes.length - from >= SHORT_BYTES) {
+      // Too much is copied, so that no branch hangs on the length. The next value overwrites it.
+      MemoryUtil.putLong(address, (long) WORDS.get(bytes, from));
+      MemoryUtil.putLong(address + Long.BYTES, (long) WORDS.get(bytes, from + Long.BYTES));
     } else {
-      MemoryUtil.copyToMemory(bytes, 0, address, bytes.length);
+      for (int index = 0; index < length; index++) {
+        MemoryUtil.putByte(address + index, bytes[from + index]);
+      }
     }
-    commit(row, bytes.length);
+    commit(row, length);
   }
 
   /** The address at which this many bytes may be written. */

@@ -51,7 +51,7 @@ public final class RowBatchReader implements BatchReader {
     this.columns = columns.columns();
     this.cells = new Cells(result, columns.rules());
     this.batchBytes = batchBytes;
-    this.pacer = new RowPacer(result, this.columns.size(), System::nanoTime);
+    this.pacer = new RowPacer(result::next, this.columns.size(), System::nanoTime);
     Schema schema = new Schema(this.columns.stream().map(RowBatchReader::field).toList());
     this.root = VectorSchemaRoot.create(schema, allocator);
   }

@@ -16,6 +16,7 @@ import landfall.proto.v1.Read;
 import landfall.proto.v1.SourceClock;
 import landfall.sidecar.read.ArrowBatchReader;
 import landfall.sidecar.read.ResultColumns;
+import landfall.sidecar.read.ResultRows;
 import org.apache.arrow.memory.RootAllocator;
 import org.apache.arrow.vector.BaseIntVector;
 import org.apache.arrow.vector.DateDayVector;
@@ -45,7 +46,8 @@ final class CursorValues {
     ResultColumns columns =
         TableQuery.plan(result, source.dialect(), Read.newBuilder().putAllTypes(types).build());
     try (var allocator = new RootAllocator();
-        var reader = new ArrowBatchReader("", result, columns, allocator, ONE_ROW_BYTES)) {
+        var reader =
+            new ArrowBatchReader("", ResultRows.of(result, columns), allocator, ONE_ROW_BYTES)) {
       if (!reader.next()) {
         return List.of();
       }

@@ -25,6 +25,7 @@ import landfall.proto.v1.SplitRequest;
 import landfall.proto.v1.TableId;
 import landfall.sidecar.driver.DriverLoader;
 import landfall.sidecar.failure.CallFailure;
+import landfall.sidecar.read.RowSource;
 import landfall.sidecar.read.ValueRules;
 
 /** The generic dialect, standard SQL and JDBC only, from which the others state how they differ. */
@@ -214,6 +215,12 @@ public class Dialect {
 
   static CatalogTable.Builder listed(String schema, String name) {
     return CatalogTable.newBuilder().setTable(TableId.newBuilder().setSchema(schema).setName(name));
+  }
+
+  /** Starts the query in a way that is faster than a JDBC result, if there is one for it. */
+  public Optional<RowSource> readInBulk(SourceConnection source, TableQuery query)
+      throws SQLException {
+    return Optional.empty();
   }
 
   public SourceClock clock(SourceConnection source) throws SQLException {

@@ -51,10 +51,10 @@ public final class FetchSize {
     }
   }
 
-  /** Takes the size of the batch that was just read as that of the rows to come. */
-  public void observe(long batchBytes, int rows) {
+  /** Takes the size of the rows that were just read as that of those to come. */
+  public void observe(long valueBytesPerRow) {
     if (mayHoldLargeValues) {
-      fit(batchBytes / rows);
+      fit(valueBytesPerRow);
     }
   }
 

@@ -63,10 +63,13 @@ public record Names(String quoteMark, List<String> columns) {
     return found.get(0);
   }
 
+  /** Where the columns are known, the source can judge anything else, such as `rowid`. */
+  boolean isColumn(String text) {
+    return columns == null ? !isExpression(text) : !matching(text).isEmpty();
+  }
+
   String columnOrExpression(String text) {
-    boolean known = columns != null && !matching(text).isEmpty();
-    // Where the columns are known, the source can judge anything else, such as `rowid`.
-    if (known || (columns == null && !isExpression(text))) {
+    if (isColumn(text)) {
       return quote(spelling(text));
     }
     String expression = text.strip();

@@ -8,6 +8,7 @@ import java.time.LocalDate;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import landfall.proto.v1.CatalogTable;
 import landfall.proto.v1.CursorValue;
@@ -17,6 +18,9 @@ import landfall.proto.v1.SidecarInfo;
 import landfall.proto.v1.Split;
 import landfall.proto.v1.SplitRequest;
 import landfall.sidecar.failure.CallFailure;
+import landfall.sidecar.read.CopiedRows;
+import landfall.sidecar.read.ResultColumns;
+import landfall.sidecar.read.RowSource;
 import landfall.sidecar.read.ValueRules;
 
 final class PostgresDialect extends Dialect {
@@ -55,6 +59,13 @@ final class PostgresDialect extends Dialect {
              CASE WHEN current_setting('server_version_num')::int >= 140000
                   THEN pg_relation_size(c.oid) / current_setting('block_size')::int END
       FROM pg_class c WHERE c.oid = %s::regclass""";
+
+  /**
+   * A statement timeout starts again with each fetch, but would have to cover the whole of a COPY.
+   * Other servers that speak the protocol may have no binary COPY.
+   */
+  private static final String SUITS_COPY =
+      "SELECT current_setting('statement_timeout') = '0' AND version() LIKE 'PostgreSQL %'";
 
   @Override
   public SidecarInfo.Builder info() {
@@ -149,6 +160,28 @@ final class PostgresDialect extends Dialect {
               .build());
     }
     return tables;
+  }
+
+  /** A user's SQL is kept out of COPY, where a stray parenthesis could name a file or program. */
+  @Override
+  public Optional<RowSource> readInBulk(SourceConnection source, TableQuery query)
+      throws SQLException {
+    if (query.hasUsersSql() || source.hasFixedFetchSize() || !suitsCopy(source)) {
+      return Optional.empty();
+    }
+    // Its lock keeps the columns as they are until the transaction ends.
+    ResultSet empty = query.openWithoutRows(source);
+    ResultColumns columns = query.columns(empty);
+    if (!CopiedRows.canRead(columns)) {
+      return Optional.empty();
+    }
+    String sql = "COPY (" + query.sql() + ") TO STDOUT (FORMAT binary)";
+    return Optional.of(new CopiedRows(source.copy(sql), columns));
+  }
+
+  private static boolean suitsCopy(SourceConnection source) throws SQLException {
+    ResultSet answer = source.query(SUITS_COPY);
+    return answer.next() && answer.getBoolean(1);
   }
 
   /**

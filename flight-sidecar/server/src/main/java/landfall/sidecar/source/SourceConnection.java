@@ -24,6 +24,7 @@ public final class SourceConnection {
   private final boolean transactional;
   private final boolean answersPings;
   private volatile Statement statement;
+  private PostgresCopy copy;
   private boolean keepsTransaction;
   private boolean resets;
 
@@ -79,9 +80,23 @@ public final class SourceConnection {
     statement.execute(sql);
   }
 
+  /** Starts a COPY, which must be the last statement of the work. */
+  PostgresCopy copy(String sql) throws SQLException {
+    LOG.debug("query: {}", sql);
+    closeStatement();
+    // Never run: it is there to be cancelled, which reaches whatever the connection is doing.
+    statement = jdbc.createStatement();
+    copy = new PostgresCopy(jdbc, sql);
+    return copy;
+  }
+
+  boolean hasFixedFetchSize() {
+    return fixedFetchSize > 0;
+  }
+
   private <S extends Statement> S adopt(S fresh, int maxRows) throws SQLException {
     statement = fresh;
-    boolean fixed = fixedFetchSize > 0;
+    boolean fixed = hasFixedFetchSize();
     dialect
         .fetchSize(jdbc, fixed ? fixedFetchSize : FetchSize.FIRST, fixed)
         .ifPresent(rows -> Optionally.run(() -> fresh.setFetchSize(rows)));
@@ -93,7 +108,7 @@ public final class SourceConnection {
 
   void refetch(ResultSet result, int rows) {
     Optional<Integer> size =
-        fixedFetchSize > 0 ? Optional.empty() : dialect.fetchSize(jdbc, rows, false);
+        hasFixedFetchSize() ? Optional.empty() : dialect.fetchSize(jdbc, rows, false);
     size.ifPresent(chosen -> Optionally.run(() -> result.setFetchSize(chosen)));
   }
 
@@ -109,6 +124,10 @@ public final class SourceConnection {
 
   /** Closes the statement and ends the transaction. Returns whether that was left open instead. */
   public boolean endWork() throws SQLException {
+    if (copy != null) {
+      copy.end();
+      copy = null;
+    }
     closeStatement();
     boolean kept = keepsTransaction;
     keepsTransaction = false;

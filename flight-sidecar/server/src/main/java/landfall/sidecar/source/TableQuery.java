@@ -9,6 +9,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Optional;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import landfall.proto.v1.Description;
 import landfall.proto.v1.Range;
 import landfall.proto.v1.Read;
@@ -97,7 +98,18 @@ public record TableQuery(Dialect dialect, Names names, Read read) {
   }
 
   public Description describe(SourceConnection source) throws SQLException {
-    return columns(source.query(dialect.withoutRows(rows().of(selected())))).describe();
+    return columns(openWithoutRows(source)).describe();
+  }
+
+  ResultSet openWithoutRows(SourceConnection source) throws SQLException {
+    return source.query(dialect.withoutRows(rows().of(selected())));
+  }
+
+  /** Whether {@link #sql} holds anything of the user's but quoted names. */
+  boolean hasUsersSql() {
+    Stream<String> along =
+        Stream.of(read.getCursor().getExpression(), read.getRange().getExpression());
+    return !read.getFilter().isBlank() || along.anyMatch(t -> !t.isEmpty() && !names.isColumn(t));
   }
 
   /** Counts the distinct values of the key, or with no key the rows. */

@@ -136,7 +136,7 @@ class BatchesTest {
     ResultColumns columns = ResultColumns.plan(result.getMetaData(), RULES, ALL);
     try (BufferAllocator allocator = new RootAllocator();
         BatchReader reader =
-            new ArrowBatchReader("t", result, columns, allocator, MIB, clock::get)) {
+            new ArrowBatchReader("t", ResultRows.of(result, columns), allocator, MIB, clock::get)) {
       reader.next();
       assertThat(reader.root().getRowCount()).isEqualTo(5);
       assertThat(reader.rows()).isEqualTo(5);
@@ -147,7 +147,7 @@ class BatchesTest {
   void timeIsSplitBetweenSourceAndConversion() throws SQLException {
     AtomicLong clock = new AtomicLong();
     ResultSet result = new FakeResult().generated("c", TEXT, 1280, row -> "").open();
-    RowPacer pacer = new RowPacer(result, 1, clock::get);
+    RowPacer pacer = new RowPacer(result::next, 1, clock::get);
     pacer.openBatch();
     while (pacer.fetch()) {
       clock.addAndGet(1000);

@@ -25,7 +25,7 @@ enum Path {
       throws SQLException {
     ResultColumns columns = ResultColumns.plan(result.getMetaData(), rules, read);
     return this == ARROW
-        ? new ArrowBatchReader("t", result, columns, allocator, batchBytes)
+        ? new ArrowBatchReader("t", ResultRows.of(result, columns), allocator, batchBytes)
         : new RowBatchReader("t", result, columns, allocator, batchBytes);
   }
 
