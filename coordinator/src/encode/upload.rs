@@ -1,13 +1,13 @@
 //! Sends a file's bytes to the store: in one request if it is small, otherwise in parts.
 
 use std::io;
-use std::mem::take;
+use std::mem::{replace, take};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use object_store::path::Path;
-use object_store::{MultipartUpload, ObjectStore, ObjectStoreExt};
+use object_store::{MultipartUpload, ObjectStore, ObjectStoreExt, PutPayload, PutPayloadMut};
 use tokio::runtime::Handle;
 use tokio::task::JoinSet;
 use tracing::warn;
@@ -18,20 +18,32 @@ const PART_BYTES: usize = 5 * 1024 * 1024;
 /// A store that has stopped answering must not hold up a table that has already failed.
 const ABORT_PATIENCE: Duration = Duration::from_secs(10);
 
+/// Parts are made of blocks the size of a page, so that each can reuse the other's memory.
+const BLOCK_BYTES: usize = 32 * 1024;
+
 /// Cuts what is written to it into parts.
-#[derive(Default)]
 pub(super) struct Parts {
-    pub full: Vec<Vec<u8>>,
-    pub tail: Vec<u8>,
+    pub full: Vec<PutPayload>,
+    pub tail: PutPayloadMut,
+}
+
+impl Default for Parts {
+    fn default() -> Self {
+        Self {
+            full: Vec::new(),
+            tail: PutPayloadMut::new().with_block_size(BLOCK_BYTES),
+        }
+    }
 }
 
 impl io::Write for Parts {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let taken = bytes.len().min(PART_BYTES - self.tail.len());
-        self.tail.reserve_exact(PART_BYTES - self.tail.len());
+        let room = PART_BYTES - self.tail.content_length();
+        let taken = bytes.len().min(room);
         self.tail.extend_from_slice(&bytes[..taken]);
-        if self.tail.len() == PART_BYTES {
-            self.full.push(take(&mut self.tail));
+        if taken == room {
+            let full = replace(&mut self.tail, Self::default().tail);
+            self.full.push(full.freeze());
         }
         Ok(taken)
     }
@@ -70,7 +82,7 @@ impl Upload {
     }
 
     /// Starts sending parts, once those of the last call have arrived.
-    pub async fn send(&mut self, parts: Vec<Vec<u8>>) -> Result<()> {
+    pub async fn send(&mut self, parts: Vec<PutPayload>) -> Result<()> {
         while let Some(sent) = self.sending.try_join_next() {
             self.count(sent??);
         }
@@ -91,11 +103,11 @@ impl Upload {
     }
 
     /// Sends the last bytes, makes the file visible, and tells how long the store was busy.
-    pub async fn complete(&mut self, tail: Vec<u8>) -> Result<Duration> {
+    pub async fn complete(&mut self, tail: PutPayload) -> Result<Duration> {
         let mut start = Instant::now();
         if self.multipart.is_none() {
-            self.store.put(&self.path, tail.into()).await?;
-        } else if !tail.is_empty() {
+            self.store.put(&self.path, tail).await?;
+        } else if tail.content_length() > 0 {
             self.start_part(tail).await?;
         }
         while self.wait_for_part().await? {
@@ -115,13 +127,13 @@ impl Upload {
         }
     }
 
-    async fn start_part(&mut self, part: Vec<u8>) -> Result<()> {
+    async fn start_part(&mut self, part: PutPayload) -> Result<()> {
         let start = Instant::now();
         let multipart = match &mut self.multipart {
             Some(multipart) => multipart,
             none => none.insert(self.store.put_multipart(&self.path).await?),
         };
-        let request = multipart.put_part(part.into());
+        let request = multipart.put_part(part);
         self.sending
             .spawn(async move { request.await.map(|()| (start, Instant::now())) });
         Ok(())

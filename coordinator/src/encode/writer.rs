@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
+use object_store::PutPayload;
 use parquet::arrow::ArrowWriter;
 use parquet::file::metadata::ParquetMetaData;
 use parquet::file::writer::SerializedFileWriter;
@@ -33,8 +34,8 @@ pub(super) struct Writer {
 
 /// What is left of a file once its footer is written.
 pub(super) struct Ending {
-    pub parts: Vec<Vec<u8>>,
-    pub tail: Vec<u8>,
+    pub parts: Vec<PutPayload>,
+    pub tail: PutPayload,
     pub bytes: u64,
     pub metadata: ParquetMetaData,
     pub busy: Duration,
@@ -109,14 +110,14 @@ impl Writer {
         let Parts { full, tail } = take(self.file.inner_mut());
         Ok(Ending {
             parts: full,
-            tail,
+            tail: tail.freeze(),
             bytes: self.bytes(),
             metadata,
             busy: self.busy,
         })
     }
 
-    pub fn take_parts(&mut self) -> Vec<Vec<u8>> {
+    pub fn take_parts(&mut self) -> Vec<PutPayload> {
         take(&mut self.file.inner_mut().full)
     }
 
@@ -129,11 +130,11 @@ impl Writer {
         self.bytes() >= FILE_BYTES || self.footer_entries() >= FOOTER_ENTRIES
     }
 
-    /// Includes the copy of the open row group that ending it will make.
+    /// The open row group counts twice: its upload is a copy, and the allocator keeps the original.
     pub fn memory(&self) -> u64 {
         let columns: usize = self.columns.iter().map(Column::memory).sum();
         let footer = self.footer_entries() * FOOTER_ENTRY_BYTES;
-        (columns + self.open_bytes() + footer + self.file.inner().tail.len()) as u64
+        (columns + self.open_bytes() + footer + self.file.inner().tail.content_length()) as u64
     }
 
     fn bytes(&self) -> u64 {

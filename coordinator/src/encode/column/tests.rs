@@ -144,7 +144,8 @@ fn encode(batch: &RecordBatch, step: usize) -> anyhow::Result<Bytes> {
         writer.write(&batch.slice(start, step.min(batch.num_rows() - start)))?;
     }
     let ending = writer.finish()?;
-    Ok([ending.parts.concat(), ending.tail].concat().into())
+    let blocks = ending.parts.into_iter().chain([ending.tail]).flatten();
+    Ok(blocks.flatten().collect())
 }
 
 fn round_trip(batch: &RecordBatch, step: usize) -> anyhow::Result<(ParquetMetaData, RecordBatch)> {
