@@ -51,6 +51,8 @@ CASES = [
         Case(f"{kind.rstrip('[]()0123456789')}_{number}", kind, "text", same(*texts))
         for number, (kind, texts) in enumerate(VENDOR_TEXTS.items())
     ),
+    Case("named_like_a_standard_type", "public.name", "text", same("(Ada,Byron)")),
+    Case("domain", "amount", "decimal(9,2)", decimals("-1.25")),
     Case("unsized", "numeric", "decimal(38,15)", decimals("1.5", "1E+22", "1E-15", "0")),
     Case("too_fine", "numeric", "text", same("1.5", TINY), misfit=True),
     Case("configured", "numeric", "decimal(30,20)", decimals("1.5", TINY), override=True),
@@ -129,19 +131,29 @@ def source(postgres):
     with postgres.database() as database:
         source = PostgresSource(database)
         source.execute("CREATE TYPE mood AS ENUM ('fine'); CREATE TYPE pair AS (a int, b text)")
+        source.execute("CREATE TYPE public.name AS (given text, family text)")
+        source.execute("CREATE DOMAIN amount AS numeric(9,2)")
         for case in CASES:
             source.create(case.table)
         yield source
 
 
-@pytest.fixture(scope="module", params=["copy", "fetches"])
-def sidecar(source, request):
-    with Sidecar(source, *(["--fetch-size", 100] if request.param == "fetches" else [])) as started:
+@pytest.fixture(scope="module")
+def sidecar(source):
+    with Sidecar(source) as started:
         yield started
 
 
 class TestCases(CaseClaims):
     cases = CASES
+
+
+class TestCasesWithoutCopy(TestCases):
+    @pytest.fixture(scope="class")
+    @classmethod
+    def sidecar(cls, source):
+        with Sidecar(source, "--fetch-size", 100) as started:
+            yield started
 
 
 def test_values_are_the_same_when_the_url_turns_binary_transfer_off(
@@ -158,18 +170,32 @@ def test_values_are_the_same_when_the_url_turns_binary_transfer_off(
             assert_column(landed["v"], case.lands_as, expected, case.name)
 
 
-@pytest.mark.parametrize("path", ["arrow", "rows"])
+@pytest.mark.parametrize(("path", "where"), [("arrow", ""), ("arrow", "n > 0"), ("rows", "")])
 def test_rows_of_a_mebibyte_pass_through_a_sidecar_a_quarter_their_total_size(
-    source, sidecar, landfall, path
+    source, sidecar, landfall, path, where
 ):
     source.execute("""
         CREATE OR REPLACE VIEW huge AS
         SELECT n, repeat(repeat('x', 1024), 1024) AS v FROM generate_series(1, 1100) n
     """)
-    landfall.run(sidecar, "--path", path, "huge").ok()
+    config = '[[tables]]\nmatch = "huge"\n' + (f'where = "{where}"' if where else "")
+    landfall.run(sidecar, "--path", path, config=config).ok()
     batches = (b for f in landfall.files("huge") for b in pq.ParquetFile(f).iter_batches(16))
     lengths = [length for b in batches for length in pc.binary_length(b["v"]).to_pylist()]
     assert lengths == [1 << 20] * 1100
+
+
+def test_a_row_larger_than_the_heap_fails_its_table_and_spoils_no_other(
+    source, start_sidecar, landfall
+):
+    source.execute("""
+        CREATE VIEW oversized AS
+        SELECT repeat('x', size) AS v FROM unnest(ARRAY[1, 80 << 20, 1]) size
+    """)
+    sidecar = start_sidecar(source, "--max-sessions", 1, java_opts="-Xmx64m")
+    result = landfall.run(sidecar, "--path", "arrow", "oversized", "case_domain")
+    assert "-Xmx" in result.tables["oversized"]["error"]
+    assert landfall.run(sidecar, "case_domain").ok().totals["retries"] == 0
 
 
 def test_a_table_and_one_in_a_schema_that_are_spelled_alike_do_not_share_a_folder(

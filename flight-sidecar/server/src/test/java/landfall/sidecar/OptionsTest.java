@@ -41,7 +41,7 @@ class OptionsTest {
 
   @Test
   void batchesShrinkToFitTheBudget() {
-    assertThat(parse("--ionapi=f", Map.of()).batchBytes()).isEqualTo(4 << 20);
+    assertThat(parse("--ionapi=f", Map.of()).batchBytes()).isEqualTo(2 << 20);
     assertThat(parse("--ionapi=f --max-sessions=40", Map.of()).batchBytes()).isEqualTo(1 << 20);
   }
 

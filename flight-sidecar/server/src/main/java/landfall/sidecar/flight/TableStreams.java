@@ -62,18 +62,22 @@ public final class TableStreams {
     long start = System.nanoTime();
     scope.confirm(source, ticket.getRead(), "");
     TableQuery query = TableQuery.on(source, ticket.getRead());
+    String table = Names.show(ticket.getRead().getTable());
     Optional<RowSource> bulk =
         ticket.getPath() == Path.PATH_ROWS
             ? Optional.empty()
             : source.dialect().readInBulk(source, query);
-    ResultSet result = bulk.isEmpty() ? query.open(source) : null;
-    long queryMicros = microsSince(start);
-    String table = Names.show(ticket.getRead().getTable());
-    var summary =
-        bulk.isPresent()
-            ? pump.send(call, table, bulk.get())
-            : pump.send(call, source, table, result, query.columns(result), ticket.getPath());
-    return summary.setSourceMicros(summary.getSourceMicros() + queryMicros);
+    if (bulk.isPresent()) {
+      return withQueryTime(microsSince(start), pump.send(call, table, bulk.get()));
+    }
+    ResultSet result = query.open(source);
+    return withQueryTime(
+        microsSince(start),
+        pump.send(call, source, table, result, query.columns(result), ticket.getPath()));
+  }
+
+  private static StreamSummary.Builder withQueryTime(long micros, StreamSummary.Builder summary) {
+    return summary.setSourceMicros(summary.getSourceMicros() + micros);
   }
 
   /** Never zero, so that a summary is never an empty message. */

@@ -1,9 +1,11 @@
 package landfall.sidecar.read;
 
 import java.nio.charset.StandardCharsets;
+import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.SQLNonTransientConnectionException;
 import java.util.Arrays;
+import java.util.Optional;
 
 /**
  * The rows of PostgreSQL's binary COPY. The driver handles a row at a time, not a cell, and the
@@ -17,6 +19,10 @@ public final class CopiedRows extends RowSource {
   private static final int TRAILER = -1;
   private static final int NULL = -1;
   private static final String PROTOCOL_VIOLATION = "08P01";
+
+  public interface Copy {
+    Messages start() throws SQLException;
+  }
 
   /** What the server sends. A row is never cut in two. */
   public interface Messages {
@@ -33,14 +39,22 @@ public final class CopiedRows extends RowSource {
   private int at;
   private long rows;
 
-  public CopiedRows(Messages messages, ResultColumns columns) {
+  private CopiedRows(Messages messages, ResultColumns columns, PostgresWire[] forms) {
     super(columns, ColumnReaders.general(columns));
     this.messages = messages;
-    this.forms = columns.columns().stream().map(PostgresWire::of).toArray(PostgresWire[]::new);
+    this.forms = forms;
   }
 
-  public static boolean canRead(ResultColumns columns) {
-    return columns.columns().stream().allMatch(column -> PostgresWire.of(column) != null);
+  /** Starts the COPY, unless the result that describes it has a column that needs the driver. */
+  public static Optional<RowSource> open(ResultSet described, ResultColumns columns, Copy copy)
+      throws SQLException {
+    PostgresWire[] forms =
+        columns.columns().stream()
+            .map(column -> PostgresWire.of(described, column))
+            .toArray(PostgresWire[]::new);
+    return Arrays.asList(forms).contains(null)
+        ? Optional.empty()
+        : Optional.of(new CopiedRows(copy.start(), columns, forms));
   }
 
   @Override

@@ -10,6 +10,7 @@ import java.lang.invoke.VarHandle;
 import java.math.BigDecimal;
 import java.math.BigInteger;
 import java.nio.ByteOrder;
+import java.sql.ResultSet;
 import java.time.LocalDate;
 import java.time.temporal.ChronoUnit;
 import java.util.Set;
@@ -54,25 +55,35 @@ enum PostgresWire {
   private static final int MINUS_INFINITY = 0xF000;
 
   /** Null if the form is not known here, or the column lands as a type of another family. */
-  static PostgresWire of(Column column) {
+  static PostgresWire of(ResultSet result, Column column) {
     Name lands = column.type().name();
-    return switch (column.source().name()) {
-      case "varchar", "text", "bpchar", "name", "json" -> lands == Name.TEXT ? BYTES : null;
-      case "bytea" -> lands == Name.BINARY ? BYTES : null;
-      case "int2", "smallserial" -> INTEGERS.contains(lands) ? INT2 : null;
-      case "int4", "serial" -> INTEGERS.contains(lands) ? INT4 : null;
-      case "int8", "bigserial" -> INTEGERS.contains(lands) ? INT8 : null;
-      case "numeric" -> lands == Name.DECIMAL ? NUMERIC : null;
-      case "timestamp", "timestamptz" -> MOMENTS.contains(lands) ? TIMESTAMP : null;
-      case "float8" -> lands == Name.FLOAT64 ? FLOAT8 : null;
-      case "float4" -> lands == Name.FLOAT32 ? FLOAT4 : null;
-      case "date" -> lands == Name.DATE ? DATE : null;
-      case "time" -> lands == Name.TIME ? TIME : null;
-      case "bool" -> lands == Name.BOOLEAN ? BOOL : null;
-      case "uuid" -> lands == Name.TEXT ? UUID : null;
-      case "jsonb" -> lands == Name.TEXT ? JSONB : null;
+    return switch (typeId(result, column.position())) {
+      // name, text, json, char and varchar
+      case 19, 25, 114, 1042, 1043 -> lands == Name.TEXT ? BYTES : null;
+      case 17 -> lands == Name.BINARY ? BYTES : null;
+      case 21 -> INTEGERS.contains(lands) ? INT2 : null;
+      case 23 -> INTEGERS.contains(lands) ? INT4 : null;
+      case 20 -> INTEGERS.contains(lands) ? INT8 : null;
+      case 1700 -> lands == Name.DECIMAL ? NUMERIC : null;
+      case 1114, 1184 -> MOMENTS.contains(lands) ? TIMESTAMP : null;
+      case 701 -> lands == Name.FLOAT64 ? FLOAT8 : null;
+      case 700 -> lands == Name.FLOAT32 ? FLOAT4 : null;
+      case 1082 -> lands == Name.DATE ? DATE : null;
+      case 1083 -> lands == Name.TIME ? TIME : null;
+      case 16 -> lands == Name.BOOLEAN ? BOOL : null;
+      case 2950 -> lands == Name.TEXT ? UUID : null;
+      case 3802 -> lands == Name.TEXT ? JSONB : null;
       default -> null;
     };
+  }
+
+  /** Not by name, since a user's own type can have that of a standard one. */
+  private static int typeId(ResultSet result, int position) {
+    try {
+      return (int) result.getClass().getMethod("getColumnOID", int.class).invoke(result, position);
+    } catch (ReflectiveOperationException unknown) {
+      return 0;
+    }
   }
 
   /** The value is {@code length} bytes of {@code wire}, from {@code at}. */
@@ -125,7 +136,7 @@ enum PostgresWire {
     return (long) LONGS.get(wire, at);
   }
 
-  /** Gives {@code at}. Types are known by name, and a user's own could have a standard one's. */
+  /** Gives {@code at}. Other cells follow, so reading the wrong length would go unnoticed. */
   private static int sized(int at, int length, int expected) {
     if (length != expected) {
       throw new IllegalStateException("a value of " + length + " bytes, not " + expected);

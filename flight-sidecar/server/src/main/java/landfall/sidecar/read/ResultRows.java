@@ -61,7 +61,7 @@ public class ResultRows extends RowSource {
       if (column.source().kind() == SourceKind.TEXT && column.type().name() == Name.TEXT) {
         return PostgresWire.BYTES;
       }
-      return isBinary(column.position()) ? PostgresWire.of(column) : null;
+      return isBinary(column.position()) ? PostgresWire.of(result, column) : null;
     }
 
     /** The URL can turn binary transfer off, and the driver's classes are in another loader. */

@@ -19,7 +19,6 @@ import landfall.proto.v1.Split;
 import landfall.proto.v1.SplitRequest;
 import landfall.sidecar.failure.CallFailure;
 import landfall.sidecar.read.CopiedRows;
-import landfall.sidecar.read.ResultColumns;
 import landfall.sidecar.read.RowSource;
 import landfall.sidecar.read.ValueRules;
 
@@ -171,12 +170,8 @@ final class PostgresDialect extends Dialect {
     }
     // Its lock keeps the columns as they are until the transaction ends.
     ResultSet empty = query.openWithoutRows(source);
-    ResultColumns columns = query.columns(empty);
-    if (!CopiedRows.canRead(columns)) {
-      return Optional.empty();
-    }
     String sql = "COPY (" + query.sql() + ") TO STDOUT (FORMAT binary)";
-    return Optional.of(new CopiedRows(source.copy(sql), columns));
+    return CopiedRows.open(empty, query.columns(empty), () -> source.copy(sql));
   }
 
   private static boolean suitsCopy(SourceConnection source) throws SQLException {
