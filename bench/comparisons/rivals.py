@@ -32,24 +32,46 @@ def times_as_fast(samples: Samples, other: str, ours: str = "landfall") -> float
     return median(samples[other]) / median(samples[ours])
 
 
+def compile_drain() -> None:
+    subprocess.check_call(["javac", "-d", CACHE / "classes", ROOT / "bench/peers/Drain.java"])
+
+
 def arrow_jdbc(runs: int) -> Samples:
+    compile_drain()
     with running_postgres() as postgres:
         wide = Expected(postgres, postgres.wide())
+        generic = partial(
+            postgres_sidecar, postgres, "--dialect", "generic", url_suffix=BINARY_TRANSFER
+        )
         with (
             landfall(postgres, wide) as ours,
-            postgres_sidecar(postgres, "--dialect", "generic", url_suffix=BINARY_TRANSFER) as plain,
+            generic() as plain,
+            generic() as other,
             peer("arrow_jdbc", postgres, wide) as stock,
+            peer("drain_generic", postgres, wide) as drain,
+            tempfile.TemporaryDirectory() as folder,
         ):
-            generic = landing(plain, postgres, [wide])
-            contestants = {"landfall": ours, "landfall_generic": generic, "arrow_jdbc": stock}
+            split = Path(folder, "split.toml")
+            split.write_text('[[tables]]\nmatch = "wide"\nsplit_by = "id"\n')
+            contestants = {
+                "landfall": ours,
+                "landfall_generic": landing(plain, postgres, [wide]),
+                "arrow_jdbc": stock,
+                "drain_generic": drain,
+                "landfall_generic_split": landing(other, postgres, [wide], "-c", split),
+            }
             return interleave(contestants, runs)
 
 
 def arrow_jdbc_figures(samples: Samples) -> list[Figure]:
     generic = times_as_fast(samples, "arrow_jdbc", "landfall_generic")
+    split = times_as_fast(samples, "arrow_jdbc", "landfall_generic_split")
+    ceiling = times_as_fast(samples, "arrow_jdbc", "drain_generic")
     return [
         Figure("times as fast as arrow-jdbc", times_as_fast(samples, "arrow_jdbc"), at_least=1.8),
         Figure("the same with the generic dialect", generic, at_least=1.5),
+        Figure("the same with split_by, which is not the default", split),
+        Figure("the same for a bare drain of one stream, which lands nothing", ceiling),
         Figure("peak MiB of both processes", median(samples["landfall"], "peak_mib"), at_most=500),
     ]
 
@@ -82,7 +104,7 @@ def jaydebeapi_figures(samples: Samples) -> list[Figure]:
 
 
 def floor(runs: int) -> Samples:
-    subprocess.check_call(["javac", "-d", CACHE / "classes", ROOT / "bench/peers/Drain.java"])
+    compile_drain()
     encoder = ROOT / "target/release/examples/bare_encode"
     if not encoder.exists():
         subprocess.check_call(["cargo", "build", "--release", "--example", encoder.name], cwd=ROOT)

@@ -10,11 +10,14 @@ from bench.postgres import WIDE_ROWS, running_postgres
 
 STREAMS = (2, 8, 32)
 
+# The least that holds eight streams.
+TIGHT_BUDGET_MIB = 256
+
 SETTINGS: dict[str, list[str]] = {
     "default": [],
     "no_split": ["--split-ways", "1"],
     "zstd": ["--compression", "zstd"],
-    "memory_64_mib": ["--memory", "64MiB", "--sessions", "3"],
+    "memory_96_mib": ["--memory", "96MiB"],
 }
 
 
@@ -39,13 +42,19 @@ def more_columns(runs: int) -> Samples:
         views = [postgres.five_hundred_columns(index, 40_000) for index in range(8)]
         first = Expected(postgres, views[0])
         tables = [first.repeated(view, 1) for view in views]
-        with landfall(postgres, *tables) as ours:
-            return interleave({"landfall": ours}, runs, warm_ups=0)
+        with postgres_sidecar(postgres) as server:
+            tight = landing(server, postgres, tables, "--memory", f"{TIGHT_BUDGET_MIB}MiB")
+            contestants = {"landfall": landing(server, postgres, tables), "tight_budget": tight}
+            return interleave(contestants, runs, warm_ups=0)
 
 
 def more_columns_figures(samples: Samples) -> list[Figure]:
     peak = median(samples["landfall"], "peak_mib")
-    return [Figure("peak MiB, 8 streams of 500 columns", peak, at_most=1536)]
+    tight = median(samples["tight_budget"], "coordinator_peak_mib")
+    return [
+        Figure("peak MiB, 8 streams of 500 columns", peak, at_most=1536),
+        Figure(f"the coordinator's alone, with a budget of {TIGHT_BUDGET_MIB} MiB", tight),
+    ]
 
 
 def more_streams(runs: int) -> Samples:

@@ -31,7 +31,7 @@ def peer(name: str, postgres: Postgres, expected: Expected) -> Iterator[Contesta
 
         def contestant(folder: Path) -> Sample:
             sample = process.submit(_timed, name, postgres, expected.table, folder).result()
-            if name != "drain":
+            if not name.startswith("drain"):
                 sample["output_mb"] = expected.check(list(folder.rglob("*.parquet")))
             return sample
 
