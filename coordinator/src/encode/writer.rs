@@ -19,6 +19,9 @@ use super::upload::Parts;
 const ROW_GROUP_BYTES: usize = 16 * 1024 * 1024;
 const FILE_BYTES: u64 = 256 * 1024 * 1024;
 
+/// Few, so that the copies which they make reuse the memory of the columns before.
+const COLUMNS_ENDED_AT_ONCE: usize = 16;
+
 /// The footer has an entry for each column of each row group, and is in memory until the end.
 const FOOTER_ENTRIES: usize = 8192;
 const FOOTER_ENTRY_BYTES: usize = 600;
@@ -90,13 +93,15 @@ impl Writer {
             return Ok(());
         }
         let start = Instant::now();
-        let columns = take(&mut self.columns).into_par_iter();
-        let chunks: Vec<_> = columns.map(Column::finish).collect();
+        let mut columns = take(&mut self.columns);
         on_pool(|| {
             let mut group = self.file.next_row_group()?;
-            for chunk in chunks {
-                let Chunk { bytes, entry } = chunk?;
-                group.append_column(&bytes, entry)?;
+            while !columns.is_empty() {
+                let next = columns.par_drain(..columns.len().min(COLUMNS_ENDED_AT_ONCE));
+                for chunk in next.map(Column::finish).collect::<Vec<_>>() {
+                    let Chunk { bytes, entry } = chunk?;
+                    group.append_column(&bytes, entry)?;
+                }
             }
             anyhow::Ok(group.close()?)
         })?;

@@ -7,8 +7,9 @@ use super::cell::Cell;
 const MOST_ENTRIES: usize = 16 * 1024;
 const MOST_BYTES: usize = 256 * 1024;
 
-/// With this many entries, it shows whether values repeat.
-const TRIAL_ENTRIES: usize = 4096;
+/// With this many entries, it shows whether values repeat. The verdict may come a step later, and
+/// beyond 4,096 the tables would grow first.
+const TRIAL_ENTRIES: usize = 4096 - STEP_ROWS;
 
 const FREE: u16 = u16::MAX;
 const _: () = assert!(MOST_ENTRIES + STEP_ROWS < FREE as usize);

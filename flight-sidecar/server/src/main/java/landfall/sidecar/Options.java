@@ -38,8 +38,11 @@ final class Options {
   private static final long SMALLEST_BATCH = 1 << 10;
   private static final long LARGEST_BATCH = 256 << 20;
 
-  /** One being filled, two on their way, and one for what rounding and large rows add. */
-  private static final int BATCHES_PER_STREAM = 4;
+  /**
+   * One being filled, two on their way, and room for large rows. It is generous because many
+   * streams at once run faster in smaller batches.
+   */
+  private static final int BATCHES_PER_STREAM = 8;
 
   // Source
 
@@ -284,8 +287,8 @@ final class Options {
       paramLabel = "ROWS",
       defaultValue = "0",
       description =
-          "Rows that the driver fetches at once; 0 follows their size. Default:"
-              + " ${DEFAULT-VALUE}.")
+          "Rows that the driver fetches at once. 0 follows their size, and on PostgreSQL allows"
+              + " COPY. Default: ${DEFAULT-VALUE}.")
   int fetchSize;
 
   private String password;

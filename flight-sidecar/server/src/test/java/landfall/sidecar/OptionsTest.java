@@ -42,7 +42,7 @@ class OptionsTest {
   @Test
   void batchesShrinkToFitTheBudget() {
     assertThat(parse("--ionapi=f", Map.of()).batchBytes()).isEqualTo(2 << 20);
-    assertThat(parse("--ionapi=f --max-sessions=40", Map.of()).batchBytes()).isEqualTo(1 << 20);
+    assertThat(parse("--ionapi=f --max-sessions=32", Map.of()).batchBytes()).isEqualTo(1 << 20);
   }
 
   @ParameterizedTest
