@@ -1,5 +1,6 @@
 """Landfall against itself: more rows, columns and streams, and other settings."""
 
+from functools import partial
 from pathlib import Path
 
 from bench.check import Expected
@@ -11,13 +12,12 @@ from bench.postgres import WIDE_ROWS, running_postgres
 STREAMS = (2, 8, 32)
 
 # The least that holds eight streams.
-TIGHT_BUDGET_MIB = 256
+TIGHT_BUDGET = "256MiB"
 
 SETTINGS: dict[str, list[str]] = {
     "default": [],
     "no_split": ["--split-ways", "1"],
     "zstd": ["--compression", "zstd"],
-    "memory_96_mib": ["--memory", "96MiB"],
 }
 
 
@@ -37,24 +37,22 @@ def more_rows_figures(samples: Samples) -> list[Figure]:
     ]
 
 
-def more_columns(runs: int) -> Samples:
-    with running_postgres() as postgres:
+def more_columns(flags: list[str], runs: int) -> Samples:
+    with running_postgres() as postgres, postgres_sidecar(postgres) as server:
         views = [postgres.five_hundred_columns(index, 40_000) for index in range(8)]
         first = Expected(postgres, views[0])
         tables = [first.repeated(view, 1) for view in views]
-        with postgres_sidecar(postgres) as server:
-            tight = landing(server, postgres, tables, "--memory", f"{TIGHT_BUDGET_MIB}MiB")
-            contestants = {"landfall": landing(server, postgres, tables), "tight_budget": tight}
-            return interleave(contestants, runs, warm_ups=0)
+        return interleave({"landfall": landing(server, postgres, tables, *flags)}, runs, warm_ups=0)
 
 
 def more_columns_figures(samples: Samples) -> list[Figure]:
     peak = median(samples["landfall"], "peak_mib")
-    tight = median(samples["tight_budget"], "coordinator_peak_mib")
-    return [
-        Figure("peak MiB, 8 streams of 500 columns", peak, at_most=1536),
-        Figure(f"the coordinator's alone, with a budget of {TIGHT_BUDGET_MIB} MiB", tight),
-    ]
+    return [Figure("peak MiB, 8 streams of 500 columns", peak, at_most=1536)]
+
+
+def budget_figures(samples: Samples) -> list[Figure]:
+    peak = median(samples["landfall"], "coordinator_peak_mib")
+    return [Figure(f"the coordinator's peak MiB, with a budget of {TIGHT_BUDGET}", peak)]
 
 
 def more_streams(runs: int) -> Samples:
@@ -112,12 +110,19 @@ def settings_figures(samples: Samples) -> list[Figure]:
 
 COMPARISONS = {
     "rows": Comparison("memory at ten times the rows", more_rows, more_rows_figures),
-    "columns": Comparison("memory with 8 very wide streams", more_columns, more_columns_figures),
+    "columns": Comparison(
+        "memory with 8 very wide streams", partial(more_columns, []), more_columns_figures
+    ),
+    "budget": Comparison(
+        "the same within a tight budget",
+        partial(more_columns, ["--memory", TIGHT_BUDGET]),
+        budget_figures,
+    ),
     "streams": Comparison(
         "throughput with 2, 8 and 32 streams", more_streams, more_streams_figures
     ),
     "shapes": Comparison(
         "a cold sidecar; a narrow table", cold_and_narrow, cold_and_narrow_figures
     ),
-    "settings": Comparison("splitting, Zstd and the memory budget", settings, settings_figures),
+    "settings": Comparison("splitting and Zstd", settings, settings_figures),
 }
