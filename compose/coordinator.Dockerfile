@@ -2,6 +2,7 @@
 
 FROM rust:1.95-bookworm AS build
 WORKDIR /src
+COPY .cargo/config.toml .cargo/config.toml
 COPY Cargo.toml Cargo.lock ./
 COPY coordinator coordinator
 COPY proto proto

@@ -31,9 +31,13 @@ impl Default for Parts {
     fn default() -> Self {
         Self {
             full: Vec::new(),
-            tail: PutPayloadMut::new().with_block_size(BLOCK_BYTES),
+            tail: empty_part(),
         }
     }
+}
+
+fn empty_part() -> PutPayloadMut {
+    PutPayloadMut::new().with_block_size(BLOCK_BYTES)
 }
 
 impl io::Write for Parts {
@@ -42,7 +46,7 @@ impl io::Write for Parts {
         let taken = bytes.len().min(room);
         self.tail.extend_from_slice(&bytes[..taken]);
         if taken == room {
-            let full = replace(&mut self.tail, Self::default().tail);
+            let full = replace(&mut self.tail, empty_part());
             self.full.push(full.freeze());
         }
         Ok(taken)

@@ -94,17 +94,15 @@ impl Writer {
         }
         let start = Instant::now();
         let mut columns = take(&mut self.columns);
-        on_pool(|| {
-            let mut group = self.file.next_row_group()?;
-            while !columns.is_empty() {
-                let next = columns.par_drain(..columns.len().min(COLUMNS_ENDED_AT_ONCE));
-                for chunk in next.map(Column::finish).collect::<Vec<_>>() {
-                    let Chunk { bytes, entry } = chunk?;
-                    group.append_column(&bytes, entry)?;
-                }
+        let mut group = self.file.next_row_group()?;
+        while !columns.is_empty() {
+            let next = columns.par_drain(..columns.len().min(COLUMNS_ENDED_AT_ONCE));
+            for chunk in next.map(Column::finish).collect::<Vec<_>>() {
+                let Chunk { bytes, entry } = chunk?;
+                group.append_column(&bytes, entry)?;
             }
-            anyhow::Ok(group.close()?)
-        })?;
+        }
+        group.close()?;
         self.busy += start.elapsed();
         Ok(())
     }
@@ -153,10 +151,4 @@ impl Writer {
     fn footer_entries(&self) -> usize {
         self.file.flushed_row_groups().len() * self.schema.fields().len()
     }
-}
-
-/// For work that allocates much. glibc keeps what a thread frees for that thread, so on tokio's
-/// many blocking threads it would add up to far more than the budget.
-fn on_pool<T: Send>(work: impl FnOnce() -> T + Send) -> T {
-    rayon::scope(|_| work())
 }

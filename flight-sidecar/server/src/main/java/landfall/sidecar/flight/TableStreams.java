@@ -68,11 +68,13 @@ public final class TableStreams {
             ? Optional.empty()
             : source.dialect().readInBulk(source, query);
     if (bulk.isPresent()) {
-      return withQueryTime(microsSince(start), pump.send(call, table, bulk.get()));
+      long queryMicros = microsSince(start);
+      return withQueryTime(queryMicros, pump.send(call, table, bulk.get()));
     }
     ResultSet result = query.open(source);
+    long queryMicros = microsSince(start);
     return withQueryTime(
-        microsSince(start),
+        queryMicros,
         pump.send(call, source, table, result, query.columns(result), ticket.getPath()));
   }
 
