@@ -48,7 +48,7 @@ impl Compact {
         let mut outcome = Ok(());
         while let Some((table, compacted)) = jobs.next().await {
             match compacted {
-                Ok(done) if done.files_after == done.files_before => {
+                Ok(done) if done.bytes == 0 => {
                     say(format_args!("{table}: nothing to merge"));
                 }
                 Ok(done) => {

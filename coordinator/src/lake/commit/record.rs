@@ -95,6 +95,9 @@ pub struct DataFile {
     pub layout: usize,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub highest_cursor: Option<i64>,
+    /// It ended at a limit, so merging it with others would only give as many files again.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub full: bool,
 }
 
 /// A list of files kept outside the commit, so that commits stay small as files pile up.

@@ -85,7 +85,8 @@ impl Writer {
         }
         let written = parquet.write(batch).await;
         written.with_context(|| cannot_write(&self.output.folder, file))?;
-        if parquet.is_full() {
+        file.full = parquet.is_full();
+        if file.full {
             self.close().await?;
         }
         Ok(())
@@ -119,6 +120,7 @@ impl Writer {
             bytes: 0,
             layout: self.layout,
             highest_cursor: None,
+            full: false,
         };
         let path = folder.path(&file.path);
         let parquet = encoder.file(folder.store.clone(), path, self.schema.clone())?;

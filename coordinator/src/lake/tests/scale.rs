@@ -39,6 +39,7 @@ async fn after_10_000_commits_with_a_file_each_an_increment_is_still_cheap() {
             bytes: 100_000,
             layout: 0,
             highest_cursor: Some(commit.number as i64 - 1),
+            full: false,
         }]);
         assert!(log.append(&mut commit).await.unwrap());
     }

@@ -1,6 +1,8 @@
 use std::fs;
+use std::sync::Arc;
 use std::time::Duration;
 
+use arrow::array::{ArrayRef, Int64Array, RecordBatch};
 use chrono::{TimeDelta, Utc};
 use serde_json::json;
 
@@ -127,6 +129,28 @@ async fn compaction_merges_only_small_files_and_a_dry_run_none() {
     }
     assert_eq!(t.rows("id").await, "a b c d e");
     assert_eq!(t.lake.landed_at(&table()).await.unwrap(), Some(landed_at));
+}
+
+#[tokio::test]
+async fn compaction_leaves_a_small_file_that_ended_at_its_footers_limit() {
+    // Each batch makes a row group, and one row group has all the chunks that a file may.
+    let values: ArrayRef = Arc::new(Int64Array::from_iter_values(0..256));
+    let columns = (0..8192).map(|n| (format!("c{n}"), values.clone()));
+    let batch = RecordBatch::try_from_iter(columns).unwrap();
+    let t = Fixture::full();
+    let load = t.begin().await.unwrap();
+    let mut part = load.part(batch.schema()).await.unwrap();
+    for rows in [256, 1, 1] {
+        part.write(batch.slice(0, rows)).await.unwrap();
+    }
+    let finished = part.finish(258).await.unwrap();
+    load.commit(vec![finished]).await.unwrap();
+
+    let files = t.files().await;
+    assert_eq!(files.len(), 2);
+    let size = fs::metadata(&files[0]).unwrap().len();
+    assert!(size < CompactOptions::default().target_bytes / 2);
+    assert_eq!((t.compact().await.bytes, t.files().await), (0, files));
 }
 
 #[tokio::test]

@@ -65,6 +65,8 @@ impl Lake {
         let commit = merge(&log, base, &merges, &output, &mut staged).await;
         staged.delete().await;
         let commit = commit?;
+        // A merge of very many columns can fill more than one file.
+        compacted.files_after = log.files(&commit).await?.len();
 
         if self.options.delta || delta::exists(&log.folder).await? {
             let caught_up = delta::catch_up(&log, &commit, None).await;
@@ -81,7 +83,8 @@ impl Lake {
 fn plan(files: &[DataFile], target_bytes: u64) -> Vec<Vec<DataFile>> {
     let mut full = Vec::new();
     let mut open = BTreeMap::<usize, (Vec<DataFile>, u64)>::new();
-    for file in files.iter().filter(|file| file.bytes < target_bytes / 2) {
+    let is_small = |file: &&DataFile| !file.full && file.bytes < target_bytes / 2;
+    for file in files.iter().filter(is_small) {
         let (merge, bytes) = open.entry(file.layout).or_default();
         if *bytes + file.bytes > target_bytes {
             full.push(mem::take(merge));
