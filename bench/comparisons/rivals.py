@@ -106,8 +106,8 @@ def jaydebeapi_figures(samples: Samples) -> list[Figure]:
 def floor(runs: int) -> Samples:
     compile_drain()
     encoder = ROOT / "target/release/examples/bare_encode"
-    if not encoder.exists():
-        subprocess.check_call(["cargo", "build", "--release", "--example", encoder.name], cwd=ROOT)
+    # Even if it exists: the tests leave an unoptimised one there, which would raise the floor.
+    subprocess.check_call(["cargo", "build", "--release", "--example", encoder.name], cwd=ROOT)
     with running_postgres() as postgres, tempfile.NamedTemporaryFile() as rows:
         wide = Expected(postgres, postgres.wide())
         with attached_duckdb(postgres.url) as duckdb:
