@@ -1,5 +1,6 @@
 """A table read in ranges from PostgreSQL lands every row exactly once."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pytest
@@ -14,7 +15,8 @@ THREE_RANGES = ["--sessions", 3, "--split-ways", 3, "--split-rows", 100]
 # Each range waits for the test's lock as it starts. The search for bounds, which is made before
 # the snapshot is exported, does not.
 GATE = """
-    CREATE OR REPLACE FUNCTION gate() RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+    CREATE OR REPLACE FUNCTION gate() RETURNS boolean
+    LANGUAGE plpgsql STABLE SET lock_timeout = 0 AS $$
     BEGIN
         IF current_query() NOT ILIKE '%min(%' THEN
             PERFORM pg_advisory_xact_lock_shared(1);
@@ -35,6 +37,11 @@ def landed_rows(landfall, table):
 
 def ranges(result, table):
     return sorted(stream["range"] for stream in result.tables[table]["streams"])
+
+
+def wait_for_lock_request(database, mode):
+    waiting = "SELECT 1 FROM pg_locks WHERE mode = %s AND NOT granted AND relation IS NOT NULL"
+    wait_until(lambda: database.execute(waiting, [mode]), f"a request for {mode}")
 
 
 @contextmanager
@@ -74,6 +81,61 @@ def test_a_table_whose_snapshot_ends_is_read_again_from_the_start(database, on_p
 
     assert running.finish().ok().tables["orphaned"]["path"] == "arrow"
     assert landed_rows(landfall, "orphaned") == [(n, 0) for n in range(1, ROWS + 1)]
+
+
+def test_a_split_gives_way_to_an_alter_table_that_waits_for_it(database, on_postgres, landfall):
+    create_ledger(database, "altered")
+    with database.connect() as admin, ThreadPoolExecutor() as thread:
+        admin.execute("SET lock_timeout = '60s'")
+        with paused_before_last_range(database, on_postgres, landfall, "altered") as running:
+            altering = thread.submit(admin.execute, "ALTER TABLE altered ADD extra int DEFAULT 5")
+            wait_for_lock_request(database, "AccessExclusiveLock")
+        altering.result()
+
+    report = running.finish().ok().tables["altered"]
+    assert (report["path"], report["retries"]) == ("arrow", 1)
+    assert landed_rows(landfall, "altered") == [(n, 7 * n, 5) for n in range(1, ROWS + 1)]
+
+
+@pytest.mark.parametrize("flags", [THREE_RANGES, []], ids=["split", "whole"])
+@pytest.mark.parametrize("partitioned", [False, True], ids=["table", "partition"])
+def test_a_read_that_waits_for_a_reload_lands_the_new_rows(
+    database, on_postgres, landfall, partitioned, flags
+):
+    table = reloaded = f"reloaded_{partitioned:d}_{len(flags)}"
+    if partitioned:
+        reloaded += "_low"
+        database.execute(f"""
+            CREATE TABLE {table} (id integer PRIMARY KEY, amount integer) PARTITION BY RANGE (id);
+            CREATE TABLE {reloaded} PARTITION OF {table} FOR VALUES FROM (1) TO (1000);
+            CREATE TABLE {table}_rest PARTITION OF {table} DEFAULT;
+            INSERT INTO {table} SELECT n, 7 * n FROM generate_series(1, {ROWS}) n;
+            ANALYZE {table}""")
+    else:
+        create_ledger(database, table, key="")
+    with database.connect() as loader, loader.transaction():
+        loader.execute(f"CREATE TEMPORARY TABLE fresh AS SELECT id, -amount FROM {reloaded}")
+        loader.execute(f"TRUNCATE {reloaded}; INSERT INTO {reloaded} SELECT * FROM fresh")
+        running = landfall.start(on_postgres, *flags, table)
+        wait_for_lock_request(database, "AccessShareLock")
+
+    assert ranges(running.finish().ok(), table) == ([1, 2, 3] if flags else [None])
+    assert landed_rows(landfall, table) == database.execute(f"SELECT * FROM {table} ORDER BY id")
+
+
+@pytest.mark.parametrize(("column", "cause"), [("name", "not an integer"), ("nme", "not exist")])
+def test_a_bad_split_by_is_named(database, on_postgres, landfall, column, cause):
+    database.execute(f"CREATE TABLE bad_{column} AS VALUES ('a'), ('b')")
+    database.execute(f"ALTER TABLE bad_{column} RENAME column1 TO name")
+    config = f'[[tables]]\nmatch = "bad_{column}"\nsplit_by = "{column}"'
+
+    result = landfall.run(on_postgres, config=config)
+    assert f'split_by = "{column}"' in result.tables[f"bad_{column}"]["error"]
+    assert cause in result.tables[f"bad_{column}"]["error"]
+    assert "Bottleneck" not in result.stdout
+
+    too_few = landfall.run(on_postgres, "--sessions", 2, config=config).ok()
+    assert f'not split by "{column}", as no session can be spared' in too_few.stderr
 
 
 def test_a_split_column_holding_1_2_and_null_gives_three_rows(database, on_postgres, landfall):

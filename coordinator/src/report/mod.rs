@@ -179,7 +179,7 @@ impl Report {
         };
         let stages = self.totals.seconds.stages().into_iter();
         let largest = stages
-            .filter(|s| s.1 > 0.0)
+            .filter(|s| s.1 > 0.0 && self.totals.landed > 0)
             .max_by(|a, b| a.1.total_cmp(&b.1));
         self.bottleneck = largest.map(|(stage, _)| stage.to_owned());
     }

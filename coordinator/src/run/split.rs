@@ -23,7 +23,16 @@ impl Landing {
         match self.split(&slot, stop).await {
             Ok(Some((split, _turn))) => self.land_ranges(&split, slot, stop).await,
             Ok(None) => Ok(vec![self.land_stream(None, Some(slot), stop).await?]),
-            Err(trouble) if self.is_users_mistake(&trouble) => Err(trouble),
+            Err(Trouble::Call(mut error))
+                if self.split_by().is_some()
+                    && matches!(error.failure, Failure::NotFound | Failure::BadRequest) =>
+            {
+                let expression = self.split_by().unwrap_or_default();
+                error.message = format!(
+                    "with split_by = {expression:?}: {error}; `landfall schema` lists its columns"
+                );
+                Err(error.into())
+            }
             Err(Trouble::Stopped) => Err(Trouble::Stopped),
             Err(trouble) => {
                 warn!(
@@ -50,20 +59,22 @@ impl Landing {
         if fleet.info()?.shares_snapshots {
             turn = self.run.snapshots.try_acquire().ok();
             if turn.is_none() || fleet.usable_sessions() < 3 {
+                self.explain_whole_read("no session can be spared to hold a snapshot");
                 return Ok(None);
             }
         }
         let request = SplitRequest {
             read: Some(self.table.read(job)),
             ways: self.table.ways,
-            by: match &self.table.settings.split {
-                Split::By(expression) => expression.clone(),
-                Split::Auto | Split::Never => String::new(),
-            },
+            by: self.split_by().unwrap_or_default().to_owned(),
         };
         let asking = slot.ask(job.limits.first_row, slot.client().split(request));
         let split = until(stop, asking).await?;
-        Ok((!split.ranges.is_empty()).then_some((split, turn)))
+        if split.ranges.is_empty() {
+            self.explain_whole_read("it has no two integers, dates or timestamps to cut between");
+            return Ok(None);
+        }
+        Ok(Some((split, turn)))
     }
 
     async fn land_ranges(
@@ -102,11 +113,18 @@ impl Landing {
         Err(cause)
     }
 
-    fn is_users_mistake(&self, trouble: &Trouble) -> bool {
-        matches!(self.table.settings.split, Split::By(_))
-            && matches!(
-                trouble.failure(),
-                Some(Failure::NotFound | Failure::BadRequest)
-            )
+    fn split_by(&self) -> Option<&str> {
+        match &self.table.settings.split {
+            Split::By(expression) => Some(expression),
+            Split::Auto | Split::Never => None,
+        }
+    }
+
+    /// Only to a user who asked for the split.
+    fn explain_whole_read(&self, reason: &str) {
+        if let Some(expression) = self.split_by() {
+            let name = &self.table.name;
+            info!("{name}: not split by {expression:?}, as {reason}; reading it whole");
+        }
     }
 }

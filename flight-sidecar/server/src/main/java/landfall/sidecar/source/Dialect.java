@@ -251,8 +251,8 @@ public class Dialect {
     return Map.of();
   }
 
-  /** Makes the work that follows see the source as the snapshot does. */
-  void joinSnapshot(SourceConnection source, String snapshot) throws SQLException {
+  /** Makes the work that follows see the source as the read's snapshot does. */
+  void joinSnapshot(SourceConnection source, Read read) throws SQLException {
     throw CallFailure.badRequest("only PostgreSQL tables can be read under a snapshot");
   }
 

@@ -14,6 +14,7 @@ import landfall.proto.v1.CatalogTable;
 import landfall.proto.v1.CursorValue;
 import landfall.proto.v1.Failure;
 import landfall.proto.v1.Range;
+import landfall.proto.v1.Read;
 import landfall.proto.v1.SidecarInfo;
 import landfall.proto.v1.Split;
 import landfall.proto.v1.SplitRequest;
@@ -25,6 +26,8 @@ import landfall.sidecar.read.ValueRules;
 final class PostgresDialect extends Dialect {
   /** What the server says of a snapshot whose transaction is over, by version and timing. */
   private static final Set<String> SNAPSHOT_GONE = Set.of("22023", "42704", "55000");
+
+  private static final String LOCK_NOT_AVAILABLE = "55P03";
 
   /**
    * A partitioned table stands for its partitions. The size functions are avoided because they lock
@@ -94,13 +97,17 @@ final class PostgresDialect extends Dialect {
         "true");
   }
 
-  /** The driver streams only inside a transaction, which is idle while the client reads. */
+  /**
+   * The driver streams only inside a transaction, which is idle while the client reads. At a
+   * stricter level, its snapshot would be older than its locks: see {@link #withoutRows}.
+   */
   @Override
   boolean prepare(Connection connection) throws SQLException {
     try (Statement statement = connection.createStatement()) {
       statement.execute("SET default_transaction_read_only = on");
       statement.execute("SET idle_in_transaction_session_timeout = 0");
     }
+    connection.setTransactionIsolation(Connection.TRANSACTION_READ_COMMITTED);
     connection.setReadOnly(true);
     connection.setAutoCommit(false);
     return true;
@@ -146,6 +153,16 @@ final class PostgresDialect extends Dialect {
     return " LIMIT " + rows;
   }
 
+  /**
+   * This locks every partition too, which a false condition would not. Locks must come before the
+   * snapshot that rows are read with: to an older one, a table that has been truncated and filled
+   * again, or rewritten by ALTER TABLE, looks empty.
+   */
+  @Override
+  String withoutRows(Select select) {
+    return select.sql() + limit(0);
+  }
+
   @Override
   public List<CatalogTable> catalog(SourceConnection source) throws SQLException {
     ResultSet rows = source.query(CATALOG);
@@ -168,7 +185,7 @@ final class PostgresDialect extends Dialect {
     if (query.hasUsersSql() || source.hasFixedFetchSize() || !suitsCopy(source)) {
       return Optional.empty();
     }
-    // Its lock keeps the columns as they are until the transaction ends.
+    // Its locks keep the columns as they are, and COPY would take its snapshot before any.
     ResultSet empty = query.openWithoutRows(source);
     String sql = "COPY (" + query.sql() + ") TO STDOUT (FORMAT binary)";
     return CopiedRows.open(empty, query.columns(empty), () -> source.copy(sql));
@@ -187,15 +204,27 @@ final class PostgresDialect extends Dialect {
     return List.of("SELECT now(), now() AT TIME ZONE current_setting('log_timezone')");
   }
 
+  /**
+   * An ALTER TABLE waits for the snapshot's holder, and a range would wait behind it. The server
+   * sees no deadlock, since only Landfall knows that the holder waits for the range.
+   */
   @Override
-  void joinSnapshot(SourceConnection source, String snapshot) throws SQLException {
+  void joinSnapshot(SourceConnection source, Read read) throws SQLException {
+    String snapshot = read.getRange().getSnapshot();
     if (!snapshot.matches("[0-9A-Fa-f-]{1,64}")) {
       throw CallFailure.badRequest("the range's snapshot did not come from a split");
     }
     source.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ");
     try {
       source.execute("SET TRANSACTION SNAPSHOT '" + snapshot + "'");
+      source.execute("SET LOCAL lock_timeout = '2s'");
+      lock(source, read);
     } catch (SQLException e) {
+      if (LOCK_NOT_AVAILABLE.equals(e.getSQLState())) {
+        throw new CallFailure(
+            Failure.FAILURE_SNAPSHOT_GONE,
+            "a statement such as ALTER TABLE is waiting for the range's snapshot to end");
+      }
       if (!SNAPSHOT_GONE.contains(String.valueOf(e.getSQLState()))) {
         throw e;
       }
@@ -204,9 +233,14 @@ final class PostgresDialect extends Dialect {
     }
   }
 
+  private void lock(SourceConnection source, Read read) throws SQLException {
+    source.query(withoutRows(Select.from(from(read, source.names()))));
+  }
+
   @Override
   public Split split(SourceConnection source, SplitRequest request) throws SQLException {
-    source.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ");
+    // It also keeps the table from being rewritten, which would move rows to other pages.
+    lock(source, request.getRead());
     List<Range> ranges =
         request.getBy().isEmpty()
             ? chooseRanges(source, request)
@@ -224,8 +258,6 @@ final class PostgresDialect extends Dialect {
 
   private List<Range> chooseRanges(SourceConnection source, SplitRequest request)
       throws SQLException {
-    // Its lock keeps the table from being rewritten, which would move rows to other pages.
-    source.query(withoutRows(Select.from(from(request.getRead(), source.names()))));
     String table = source.names().table(request.getRead().getTable());
     String text = "E'" + table.replace("\\", "\\\\").replace("'", "''") + "'";
     ResultSet layout = source.query(LAYOUT.formatted(text));

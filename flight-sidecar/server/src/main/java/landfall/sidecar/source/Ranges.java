@@ -37,7 +37,7 @@ final class Ranges {
     }
     if (bounds.contains(CursorValues.UNORDERED) && !request.getBy().isEmpty()) {
       throw CallFailure.badRequest(
-          "cannot split by " + expression + ": it is not an integer, a date or a timestamp");
+          expression + " is not an integer, a date or a timestamp, so it gives no ranges");
     }
     if (bounds.size() < 2 || bounds.contains(CursorValues.UNORDERED)) {
       return List.of();

@@ -51,7 +51,7 @@ public record TableQuery(Dialect dialect, Names names, Read read) {
     Dialect dialect = source.dialect();
     var unchecked = new TableQuery(dialect, source.names(), read);
     if (!read.getRange().getSnapshot().isEmpty()) {
-      dialect.joinSnapshot(source, read.getRange().getSnapshot());
+      dialect.joinSnapshot(source, read);
     }
     if (!lookUp || dialect.sendsNamesUnchecked()) {
       return unchecked;
