@@ -156,6 +156,25 @@ class TestCasesWithoutCopy(TestCases):
             yield started
 
 
+class TestCasesInTheGenericDialect(CaseClaims):
+    """Where the driver's standard getters mislead."""
+
+    cases = (
+        Case("hundreds", "numeric(10,-2)", "decimal(12,0)", decimals("12300", "0")),
+        Case("bc_leap_day", "timestamptz", "text", same("0001-02-29 12:00:00+00 BC"), misfit=True),
+    )
+
+    @pytest.fixture(scope="class")
+    @classmethod
+    def sidecar(cls, postgres):
+        with postgres.database() as database:
+            source = PostgresSource(database)
+            for case in cls.cases:
+                source.create(case.table)
+            with Sidecar(source, "--dialect", "generic") as started:
+                yield started
+
+
 def test_values_are_the_same_when_the_url_turns_binary_transfer_off(
     source, start_sidecar, tmp_path
 ):

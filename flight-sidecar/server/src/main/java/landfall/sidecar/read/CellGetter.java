@@ -1,5 +1,6 @@
 package landfall.sidecar.read;
 
+import java.math.BigDecimal;
 import java.math.BigInteger;
 import java.sql.Array;
 import java.sql.Blob;
@@ -142,6 +143,9 @@ final class CellGetter {
       return value;
     }
     if (value instanceof Number number) {
+      if (column.source().scale() < 0 && value instanceof BigDecimal padded) {
+        return padded.stripTrailingZeros();
+      }
       return kind == SourceKind.FLOAT64 && value instanceof Float ? number.doubleValue() : value;
     }
     if (kind == SourceKind.BITS && value instanceof byte[] packed) {
@@ -193,8 +197,7 @@ final class CellGetter {
   }
 
   private Object fromLegacy(java.util.Date legacy) {
-    // Their conversions to java.time drop the era.
-    if (kind != SourceKind.INSTANT && legacy.getTime() < yearOne) {
+    if (legacy.getTime() < yearOne && rules.doubtsLegacyEra(kind)) {
       return null;
     }
     if (legacy instanceof java.sql.Date date) {

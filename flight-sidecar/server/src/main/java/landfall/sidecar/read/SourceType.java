@@ -26,9 +26,10 @@ public record SourceType(
     int precision = optional(() -> metadata.getPrecision(position), 0);
     int scale = optional(() -> metadata.getScale(position), 0);
     SourceKind kind = kind(jdbcType, name.toLowerCase(Locale.ROOT), precision, rules);
-    if (kind == SourceKind.DECIMAL && rules.has(Quirk.POSTGRES_WIRE)) {
-      // The driver reports a negative scale as its 11 stored bits.
-      scale = scale << 21 >> 21;
+    if (kind == SourceKind.DECIMAL && scale > precision && scale >> 10 == 1) {
+      // PostgreSQL's driver, in any dialect, reports a negative scale as its 11 stored bits. It
+      // also pads each value with that many zeros.
+      scale -= 1 << 11;
     }
     boolean unsigned =
         kind == SourceKind.INTEGER

@@ -44,6 +44,14 @@ public record ValueRules(Set<Quirk> quirks) {
     return quirks.contains(quirk);
   }
 
+  /**
+   * Whether a java.util.Date before year 1 must be read as text. On the way to java.time it would
+   * lose its era, and an instant may have been counted in Julian days.
+   */
+  public boolean doubtsLegacyEra(SourceKind kind) {
+    return kind != SourceKind.INSTANT || !has(Quirk.UTC_TIMESTAMPS);
+  }
+
   private static ValueRules of(Quirk... quirks) {
     return new ValueRules(Set.of(quirks));
   }

@@ -1,5 +1,6 @@
 package landfall.sidecar.rows;
 
+import java.math.BigDecimal;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.time.LocalDate;
@@ -70,7 +71,10 @@ final class Cells {
     if (kind == SourceKind.BITS && value instanceof byte[] packed) {
       return bits(packed, column.source().precision());
     }
-    if (kind != SourceKind.INSTANT && value instanceof Date date && isBeforeYearOne(date)) {
+    if (value instanceof BigDecimal number && column.source().scale() < 0) {
+      return number.stripTrailingZeros();
+    }
+    if (value instanceof Date date && rules.doubtsLegacyEra(kind) && isBeforeYearOne(date)) {
       return result.getString(column.position());
     }
     return ExactText.knows(value) ? value : result.getString(column.position());
@@ -98,7 +102,6 @@ final class Cells {
     return temporal;
   }
 
-  /** Such a date would lose its era on the way to java.time. */
   private static boolean isBeforeYearOne(Date date) {
     GregorianCalendar calendar = new GregorianCalendar();
     calendar.setTime(date);
