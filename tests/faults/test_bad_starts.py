@@ -1,5 +1,7 @@
 """Each common mistake gives one clear message and the right exit code."""
 
+import pytest
+
 from harness import free_port
 
 
@@ -28,6 +30,17 @@ def test_an_unknown_table_beside_a_good_one_fails_alone(source, sidecar, landfal
 def test_a_glob_that_matches_nothing(source, sidecar, landfall):
     source.seed("ln_good")
     assert_refused(landfall.run(sidecar, "m3_*"), 2, "no table matches `m3_*`")
+
+
+@pytest.mark.parametrize(
+    ("size", "cure"),
+    [("lots", '"512MiB"'), ("512", "from 32MiB"), ("99999999999TiB", "to 1TiB")],
+)
+def test_a_memory_budget_that_cannot_be_meant(sidecar, landfall, size, cure):
+    flagged = landfall.run(sidecar, "--memory", size)
+    for result in flagged, landfall.run(sidecar, config=f'memory = "{size}"'):
+        assert result.code == 2
+        assert cure in result.stderr
 
 
 def test_a_sidecar_that_is_down(landfall):

@@ -45,6 +45,12 @@ def test_a_config_that_names_the_source_is_enough(private, tenant, landfall, tmp
     assert not [*tmp_path.glob("landfall-token-*"), *tmp_path.glob("landfall-driver-*")]
 
 
+def test_its_memory_budget_has_a_variable_of_its_own(private, landfall):
+    refused = landfall.run([], *private, env={"LANDFALL_SIDECAR_MEMORY": "1MiB"})
+    assert refused.code != 0
+    assert "--memory must be at least 2MiB" in refused.stderr
+
+
 def test_it_keeps_secrets_and_dies_with_a_killed_coordinator(private, tenant, landfall, tmp_path):
     # A launcher that is slow to end, as a sidecar is whose query ignores its cancel.
     lingering, hold = tmp_path / "lingering", tmp_path / "hold"

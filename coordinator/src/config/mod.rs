@@ -17,7 +17,7 @@ use serde::Deserialize;
 pub use self::service::{Listen, Schedule, Zone};
 pub use self::suggest::closest;
 pub use self::tables::{Pattern, TableRules};
-pub use self::values::{Period, Sessions, Word};
+pub use self::values::{Memory, Period, Sessions, Word};
 use crate::encode::Compression;
 use crate::sidecar::Address;
 use crate::table::PathChoice;
@@ -49,7 +49,7 @@ pub struct Config {
     pub to: Option<String>,
     pub delta: Option<bool>,
     pub compression: Option<Compression>,
-    pub memory: Option<ByteSize>,
+    pub memory: Option<Memory>,
 
     pub sessions: Option<Sessions>,
     pub min_session_life: Option<Period>,

@@ -3,6 +3,7 @@
 use std::str::FromStr;
 use std::time::Duration;
 
+use bytesize::ByteSize;
 use serde::de::{DeserializeOwned, Error, IntoDeserializer, value};
 use serde::{Deserialize, Deserializer};
 
@@ -30,10 +31,7 @@ impl TryFrom<toml::Value> for Period {
     type Error = String;
 
     fn try_from(value: toml::Value) -> Result<Self, String> {
-        match value {
-            toml::Value::String(typed) => typed.parse(),
-            other => other.to_string().parse(),
-        }
+        parse_value(value)
     }
 }
 
@@ -42,6 +40,41 @@ pub(super) fn parse_duration(typed: &str) -> Result<Duration, String> {
     humantime::parse_duration(&typed.trim().to_lowercase()).map_err(|_| {
         format!("`{typed}` is not a length of time; write a number and a unit, as in \"10m\"")
     })
+}
+
+/// A memory budget, such as `512MiB`.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "toml::Value")]
+pub struct Memory(pub ByteSize);
+
+impl FromStr for Memory {
+    type Err = String;
+
+    fn from_str(typed: &str) -> Result<Self, String> {
+        let size: ByteSize = typed.trim().parse().map_err(|_| {
+            format!("`{typed}` is not a size; write a number and a unit, as in \"512MiB\"")
+        })?;
+        if size < ByteSize::mib(32) || size > ByteSize::tib(1) {
+            return Err(format!("`{typed}` is out of range; use from 32MiB to 1TiB"));
+        }
+        Ok(Self(size))
+    }
+}
+
+impl TryFrom<toml::Value> for Memory {
+    type Error = String;
+
+    fn try_from(value: toml::Value) -> Result<Self, String> {
+        parse_value(value)
+    }
+}
+
+/// A bare number is parsed as if it had been quoted, so that its error is the same.
+fn parse_value<T: FromStr>(value: toml::Value) -> Result<T, T::Err> {
+    match value {
+        toml::Value::String(typed) => typed.parse(),
+        other => other.to_string().parse(),
+    }
 }
 
 /// A number of sessions.

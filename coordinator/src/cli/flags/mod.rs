@@ -5,8 +5,7 @@ mod private;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow};
-use bytesize::ByteSize;
+use anyhow::Context;
 use clap::{Args, builder::BoolishValueParser};
 
 use self::private::PrivateFlags;
@@ -14,7 +13,7 @@ pub use self::private::Turns;
 use super::exit::{Exit, Usage};
 use super::memory::MemoryBudget;
 use crate::admission::Account;
-use crate::config::{Config, Period};
+use crate::config::{Config, Memory, Period};
 use crate::encode::{Compression, EncodeOptions, Encoder};
 use crate::lake::{Lake, LakeOptions};
 use crate::sidecar::{Address, Credentials, Turn};
@@ -146,7 +145,7 @@ pub struct WriteFlags {
     compression: Option<Compression>,
     /// The memory for rows on their way to the store [default: 1GiB, or half of the container's]
     #[arg(long, env = "LANDFALL_MEMORY", value_name = "SIZE")]
-    memory: Option<ByteSize>,
+    memory: Option<Memory>,
 }
 
 pub struct Destination {
@@ -157,12 +156,7 @@ pub struct Destination {
 
 impl WriteFlags {
     pub fn destination(&self, config: &Config) -> Result<Destination, Exit> {
-        let memory = self.memory.or(config.memory);
-        if let Some(small) = memory.filter(|size| *size < ByteSize::mib(32)) {
-            let error = anyhow!("a memory budget of {small} is too small; give 32MiB or more");
-            return Err(Exit::Usage(error));
-        }
-        let memory = MemoryBudget::new(memory);
+        let memory = MemoryBudget::new(self.memory.or(config.memory).map(|size| size.0));
         let delta = self.delta.or(config.delta).unwrap_or(false);
         let encoder = Encoder::new(EncodeOptions {
             compression: self.compression.or(config.compression).unwrap_or_default(),

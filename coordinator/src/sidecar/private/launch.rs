@@ -27,8 +27,7 @@ const KEEP_TURN_OPEN: &str = r#"exec "$0" "$@" 3>&1 1>&2"#;
 
 /// Variables that mean something else to the coordinator, or that are for a shared sidecar. The
 /// others reach the sidecar, and are how it is tuned.
-const WITHHELD: [&str; 7] = [
-    "LANDFALL_MEMORY",
+const WITHHELD: [&str; 6] = [
     "LANDFALL_DRAIN_TIMEOUT",
     "LANDFALL_TLS_CERT",
     "LANDFALL_TLS_KEY",
@@ -102,7 +101,9 @@ impl Launch {
         for name in WITHHELD {
             command.env_remove(name);
         }
-        let settings: [(&str, Option<&OsStr>); 5] = [
+        let memory = env::var_os("LANDFALL_SIDECAR_MEMORY");
+        let settings: [(&str, Option<&OsStr>); 6] = [
+            ("MEMORY", memory.as_deref()),
             ("JDBC_URL", source.jdbc_url.as_ref().map(AsRef::as_ref)),
             ("IONAPI", source.ionapi.as_ref().map(AsRef::as_ref)),
             ("DRIVER_DIR", Some(source.driver_dir.as_ref())),

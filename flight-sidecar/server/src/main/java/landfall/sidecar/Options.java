@@ -362,7 +362,9 @@ final class Options {
     require(
         batchBytes >= SMALLEST_BATCH && batchBytes <= LARGEST_BATCH,
         "--batch-bytes must be from 1KiB to 256MiB");
-    require(memory >= (long) maxSessions << 20, "--memory must be at least 1MiB for each session");
+    require(
+        memory >= (long) maxSessions << 20,
+        "--memory must be at least %dMiB, 1MiB for each of --max-sessions".formatted(maxSessions));
     require(prewarm >= 0 && prewarm <= maxSessions, "--prewarm must be from 0 to --max-sessions");
     require(prewarm == 0 || !attachedOnly, "with --attached-only, only a run can pre-warm");
     access.check(listen);

@@ -11,19 +11,19 @@ import picocli.CommandLine.TypeConversionException;
 
 /** Durations, sizes and addresses as people type them. */
 final class Quantities {
-  private static final Pattern QUANTITY = Pattern.compile("(\\d+(?:\\.\\d+)?)\\s*([a-z]*)");
+  private static final Pattern DURATION = Pattern.compile("(\\d+(?:\\.\\d+)?)\\s*([a-z]*)");
+  private static final Pattern SIZE = Pattern.compile("(\\d+(?:\\.\\d+)?)\\s*([kmg]i?|)b?");
   private static final Map<String, Long> MILLISECONDS =
       Map.of("ms", 1L, "s", 1000L, "m", 60_000L, "h", 3_600_000L, "d", 86_400_000L);
   private static final Map<String, Long> BYTES =
       Map.of(
           "", 1L,
-          "b", 1L,
-          "kib", 1L << 10,
-          "mib", 1L << 20,
-          "gib", 1L << 30,
-          "kb", 1_000L,
-          "mb", 1_000_000L,
-          "gb", 1_000_000_000L);
+          "ki", 1L << 10,
+          "mi", 1L << 20,
+          "gi", 1L << 30,
+          "k", 1_000L,
+          "m", 1_000_000L,
+          "g", 1_000_000_000L);
 
   /** The protocol carries timeouts as 32 bits of milliseconds. */
   private static final Duration LONGEST = Duration.ofDays(24);
@@ -34,7 +34,7 @@ final class Quantities {
     if (text.strip().equals("0")) {
       return Duration.ZERO;
     }
-    var duration = Duration.ofMillis(parse(text, MILLISECONDS, "500ms, 90s, 10m or 2h"));
+    var duration = Duration.ofMillis(parse(text, DURATION, MILLISECONDS, "500ms, 90s, 10m or 2h"));
     if (duration.compareTo(LONGEST) > 0) {
       throw new TypeConversionException("'" + text + "' is longer than 24 days");
     }
@@ -42,7 +42,7 @@ final class Quantities {
   }
 
   static long bytes(String text) {
-    return parse(text, BYTES, "512KiB, 4MiB or 1GiB");
+    return parse(text, SIZE, BYTES, "512KiB, 4MiB or 1GiB");
   }
 
   static HostAndPort address(String text) {
@@ -57,8 +57,8 @@ final class Quantities {
     throw new TypeConversionException("'" + text + "' is not like 127.0.0.1:47470");
   }
 
-  private static long parse(String text, Map<String, Long> units, String examples) {
-    Matcher parts = QUANTITY.matcher(text.strip().toLowerCase(Locale.ROOT));
+  private static long parse(String text, Pattern form, Map<String, Long> units, String examples) {
+    Matcher parts = form.matcher(text.strip().toLowerCase(Locale.ROOT));
     if (!parts.matches() || !units.containsKey(parts.group(2))) {
       throw new TypeConversionException("'" + text + "' is not like " + examples);
     }

@@ -46,7 +46,14 @@ class OptionsTest {
   }
 
   @ParameterizedTest
+  @CsvSource({"64MiB, 67108864", "64Mi, 67108864", "64M, 64000000", "1.5gb, 1500000000"})
+  void sizesAreSpelledAsForTheCoordinator(String typed, long bytes) {
+    assertThat(parse("--ionapi=f --memory=" + typed, Map.of()).memory).isEqualTo(bytes);
+  }
+
+  @ParameterizedTest
   @CsvSource({
+    "--ionapi=f --max-sessions=9 --memory=8MiB, at least 9MiB",
     "--max-sessions=2, --jdbc-url",
     "--jdbc-url=postgresql://db, must start with jdbc:",
     "--ionapi=f --login-timeout=60, 500ms",

@@ -50,14 +50,19 @@ public final class Failures {
             .filter(found -> found != Failure.FAILURE_OTHER)
             .findFirst()
             .orElse(Failure.FAILURE_OTHER);
-    if (kind == Failure.FAILURE_MEMORY) {
-      return new CallFailure(
-          kind,
-          "the sidecar ran out of memory (%s); raise --memory, or -Xmx in JAVA_OPTS for the heap"
-              .formatted(message(error)),
-          error);
-    }
-    return new CallFailure(kind, message(error), error);
+    return new CallFailure(
+        kind, kind == Failure.FAILURE_MEMORY ? shortage(error) : message(error), error);
+  }
+
+  private static String shortage(Throwable error) {
+    boolean ofBatches =
+        Throwables.getCausalChain(error).stream().anyMatch(OutOfMemoryException.class::isInstance);
+    String cure =
+        ofBatches
+            ? "raise landfall-sidecar's --memory, or LANDFALL_SIDECAR_MEMORY for a private sidecar"
+            : "its heap is %d MiB, so raise -Xmx in JAVA_OPTS"
+                .formatted(Runtime.getRuntime().maxMemory() >> 20);
+    return "the sidecar ran out of memory (%s); %s".formatted(message(error), cure);
   }
 
   /** On one line. Only an SQLException's message can be trusted to make sense alone. */

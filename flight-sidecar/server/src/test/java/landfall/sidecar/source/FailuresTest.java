@@ -48,6 +48,16 @@ class FailuresTest {
   }
 
   @Test
+  void aShortageOfMemoryNamesTheLimitThatWasMet() {
+    assertThat(Failures.classify(new OutOfMemoryError(), new Dialect()))
+        .hasMessageContaining("-Xmx")
+        .hasMessageNotContaining("--memory");
+    assertThat(Failures.classify(new OutOfMemoryException("limit"), new Dialect()))
+        .hasMessageContaining("landfall-sidecar's --memory")
+        .hasMessageNotContaining("-Xmx");
+  }
+
+  @Test
   void theReasonTravelsInTheStatusDetailsHoweverLongTheMessage() throws Exception {
     var failure = new CallFailure(Failure.FAILURE_SNAPSHOT_GONE, "\u00e9".repeat(50_000));
     var status = StatusProto.fromThrowable(failure.toStatus());
