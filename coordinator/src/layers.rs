@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 /// Each may import only those after it.
 const CRATE: &str = "cli serve doctor proof run report dispatch admission launch sidecar lake \
                      encode convert config table pacing secret words proto";
-const LAKE: &str = "upkeep current load opening writers delta data commit store";
+const LAKE: &str = "past upkeep current erase load opening writers delta data commit store";
 
 /// A module's names from the crate's root, and the paths that its file mentions, likewise.
 type Imports = BTreeMap<Vec<String>, BTreeSet<Vec<String>>>;

@@ -4,6 +4,8 @@ import pytest
 
 from harness import Sidecar, Tenant
 from lake.jobs import Job, Ledger
+from lake.staff import Staff
+from lake.stores import S3, Azurite
 
 
 @pytest.fixture(scope="module")
@@ -68,3 +70,24 @@ def books(pg, sql):
         FROM generate_series(1, 300) id""")
     pg.keep_current(cursor="changed")
     return pg
+
+
+@pytest.fixture(scope="module")
+def azure():
+    server = Azurite()
+    with server.process:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def s3():
+    server = S3()
+    with server.process:
+        yield server
+
+
+@pytest.fixture
+def staff(request, pg):
+    """On disk, unless it is given "azure" or "s3"."""
+    kind = getattr(request, "param", "disk")
+    return Staff(pg, None if kind == "disk" else request.getfixturevalue(kind))

@@ -2,6 +2,7 @@
 
 import json
 import re
+import secrets
 from pathlib import Path
 
 import duckdb
@@ -13,13 +14,14 @@ from harness import ROOT, assert_same_rows
 
 
 class Job:
-    """`settings` is the table's [[tables]] entry."""
+    """`settings` is the table's [[tables]] entry, and `top` has further keys above it."""
 
     def __init__(self, landfall, source, sidecar):
         self.landfall = landfall
         self.source = source
         self.sidecar = sidecar
         self.settings = {}
+        self.top = {}
         self.delta = False
         self.current_to = None
 
@@ -34,6 +36,7 @@ class Job:
     def config(self):
         entry = "".join(f"{key} = {_toml(value)}\n" for key, value in self.settings.items())
         top = f"sessions = 2\ndelta = {_toml(self.delta)}\n"
+        top += "".join(f"{key} = {_toml(value)}\n" for key, value in self.top.items())
         if self.current_to:
             top += f"current_to = {_toml(str(self.current_to))}\n"
         return f'{top}[[tables]]\nmatch = "t"\n{entry}'
@@ -56,9 +59,19 @@ class Job:
         return result.tables["t"]["error"]
 
     def command(self, name, *flags):
-        config = self.landfall.folder / "upkeep.toml"
+        return self.spawn(name, *flags).finish()
+
+    def spawn(self, name, *flags):
+        # A file of its own, as another command may be reading the last.
+        config = self.landfall.folder / f"upkeep-{secrets.token_hex(4)}.toml"
         config.write_text(f'sidecars = ["{self.sidecar.url}"]\n{self.config}')
-        return self.landfall.command(name, "--to", self.landfall.to, "-c", config, *flags)
+        return self.landfall.spawn(name, "--to", self.landfall.to, "-c", config, *flags)
+
+    def read_at(self, at, lake=None):
+        """The rows of an earlier state, on local disk."""
+        listing = self.landfall.command("files", "--to", lake or self.landfall.to, "--at", at, "t")
+        parts = [pq.ParquetFile(file).read() for file in listing.ok().stdout.splitlines()]
+        return pa.concat_tables(parts, promote_options="default")
 
     def check(self, *flags):
         """The table's entry in the report of `verify --source`, whose exit code must match it."""

@@ -18,6 +18,39 @@ WIDER = {"integer": "bigint", "bigint": "decimal(24,2)", "decimal(9,2)": "decima
 LONG_AGO = timedelta(days=3)
 
 
+def key_of(row):
+    return row["orno"], row["pono"]
+
+
+class Pins:
+    """Remembers what each pin must hold: the history and the current table, less what is erased."""
+
+    def __init__(self, job, source):
+        self.job, self.source, self.held = job, source, {}
+
+    def read(self, name):
+        return [self.job.read_at(name, lake).to_pylist() for lake in self.lakes(name)]
+
+    def lakes(self, name):
+        """A `current_to` that was lost has lost its pins."""
+        has_current = (self.job.current_to / f"_pins/{name}.json").exists()
+        return [self.job.landfall.to, self.job.current_to][: 1 + has_current]
+
+    def pin(self, name):
+        if len(self.held) == 3:
+            oldest = next(iter(self.held))
+            self.job.command("unpin", oldest).ok()
+            del self.held[oldest]
+        self.job.command("pin", name).ok()
+        self.held[name] = self.read(name)
+        assert len(self.held[name]) == 2
+
+    def check(self):
+        for name, states in self.held.items():
+            for now, then in zip(self.read(name), states, strict=False):
+                assert now == [row for row in then if key_of(row) not in self.source.erased], name
+
+
 class Source:
     """Changes a table at random, and remembers each record's newest row."""
 
@@ -25,6 +58,7 @@ class Source:
         self.chance = chance
         self.columns = {"qty": "integer", "amnt": "decimal(9,2)", "item": "varchar(9)"}
         self.records = {}
+        self.erased = set()
         self.variations = 0
         self.now = datetime(2024, 3, 1, tzinfo=UTC)
 
@@ -66,7 +100,7 @@ class Source:
         return Counter(tuple(row.get(name) for name in FIXED | self.columns) for row in rows)
 
     def live(self):
-        rows = self.records.values()
+        rows = [row for row in self.records.values() if key_of(row) not in self.erased]
         return self.summary(row for row in rows if not (row["deleted"] or row["archived"]))
 
 
@@ -156,6 +190,8 @@ def test_the_current_table_equals_the_source_whatever_happens(request, fixture, 
     job.incremental(lookback="10m")
     weights = {"hard delete": 3, "days late": 3, "silent": 3, "drift": 4, "kill": 6, "rows": 2}
     weights |= {"compact": 2, "prune": 2, "lost": 1, "run without": 2, "none": 10}
+    weights |= {"pin": 2, "restore": 2, "erase": 2}
+    pins = Pins(job, source)
     run_seconds, seen = 0.0, Counter()
 
     for round in range(ROUNDS):
@@ -167,6 +203,7 @@ def test_the_current_table_equals_the_source_whatever_happens(request, fixture, 
             source.change()
         (event,) = chance.choices(list(weights), list(weights.values())) if round > 2 else ["none"]
         moment = chance.random()
+        event = "pin" if event == "restore" and not pins.held else event
         seen[event] += 1
         # Reading the Delta log is slow, so it is kept, and must catch up, in some rounds only.
         job.delta = round % 10 == 9
@@ -183,6 +220,16 @@ def test_the_current_table_equals_the_source_whatever_happens(request, fixture, 
             job.command("compact").ok()
         elif event == "prune":
             job.command("prune", "--retention=0s", "--dead-after=0s").ok()
+            pins.check()
+        elif event == "pin":
+            pins.pin(f"p{round}")
+        elif event == "restore":
+            job.command("restore", "--yes", "--at", chance.choice(list(pins.held)), "t").ok()
+        elif event == "erase":
+            orno, pono = key_of(chance.choice(list(source.records.values())))
+            source.erased.add((orno, pono))
+            job.command("erase", "t", "--yes", "--match", f"orno={orno}", f"pono={pono}").ok()
+            pins.check()
         elif event == "lost":
             shutil.rmtree(job.current_to)
         elif event == "run without":
@@ -205,6 +252,8 @@ def test_the_current_table_equals_the_source_whatever_happens(request, fixture, 
             assert job.check()["status"] == "equal", (round, event)
         assert source.summary(job.current().to_pylist()) == source.live(), (round, event)
 
+    pins.check()
+    assert not source.erased & set(map(key_of, job.read().to_pylist()))
     assert all(seen[event] for event in weights) and seen["repaired"] > 10, seen
     assert (seen["idle"] > 3) == (kind is Compass), seen
     assert job.check("--cells", "--deep")["status"] == "equal"

@@ -15,7 +15,7 @@ from pyarrow import fs
 
 from lake.flaky import FlakyProxy
 from lake.jobs import Job, assert_delta_shows
-from lake.stores import S3, Azurite, DataLake, path_of
+from lake.stores import DataLake, path_of
 
 everywhere = pytest.mark.parametrize("job", ["disk", "azure", "s3"], indirect=True)
 in_clouds = pytest.mark.parametrize("job", ["azure", "s3"], indirect=True)
@@ -76,20 +76,6 @@ class StoreJob(Job):
 
     def assert_only_current_files_are_stored(self):
         assert self.objects("/part-") == sorted(map(path_of, self.files()))
-
-
-@pytest.fixture(scope="module")
-def azure():
-    server = Azurite()
-    with server.process:
-        yield server
-
-
-@pytest.fixture(scope="module")
-def s3():
-    server = S3()
-    with server.process:
-        yield server
 
 
 @pytest.fixture

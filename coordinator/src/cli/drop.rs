@@ -3,12 +3,13 @@ use clap::Args;
 use tracing::error;
 
 use super::consent::ask;
-use super::exit::{Exit, Outcome, Usage};
+use super::exit::{Exit, Failing, Outcome, Usage};
 use super::flags::LakesFlags;
 use super::output::say;
 use super::upkeep::LandedTables;
 use crate::config::{Config, Pattern};
 use crate::lake::LakeOptions;
+use crate::report::redact;
 use crate::words::counted;
 
 /// Delete tables from the destination, with all their history
@@ -41,6 +42,12 @@ impl Drop {
             .iter()
             .flat_map(|(lake, tables)| tables.iter().map(move |table| (lake, table)))
         {
+            if let Some(pin) = lake.pins_of(table).await?.first() {
+                let problem = anyhow::anyhow!(
+                    "the pin `{pin}` keeps {table}, so nothing was dropped; `landfall unpin {pin}` first"
+                );
+                return Err(Exit::Usage(problem));
+            }
             let contents = lake.contents(table).await?;
             let rows = contents.rows.map(|rows| counted(rows, "row"));
             say(format_args!(
@@ -67,6 +74,7 @@ impl Drop {
                 return Err(Exit::Incomplete);
             }
         }
+        redact(lake, &tables).await.or_fail()?;
         say(format_args!("Dropped {all}"));
         Ok(())
     }

@@ -42,6 +42,20 @@ impl<T, E: Into<anyhow::Error>> Usage<T> for Result<T, E> {
     }
 }
 
+pub trait Failing<T> {
+    /// Logs an error of work that had begun.
+    fn or_fail(self) -> Result<T, Exit>;
+}
+
+impl<T> Failing<T> for anyhow::Result<T> {
+    fn or_fail(self) -> Result<T, Exit> {
+        self.map_err(|problem| {
+            error!("{problem:#}");
+            Exit::Incomplete
+        })
+    }
+}
+
 pub fn code(outcome: Outcome, typed: &Typed) -> ExitCode {
     let (code, error) = match outcome {
         Ok(()) => return ExitCode::SUCCESS,

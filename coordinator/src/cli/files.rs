@@ -1,8 +1,8 @@
-use anyhow::anyhow;
+use anyhow::{Context, anyhow};
 use clap::Args;
-use tracing::error;
+use tracing::info;
 
-use super::exit::{Exit, Outcome};
+use super::exit::{Exit, Failing, Outcome};
 use super::flags::LakeFlags;
 use super::output::say;
 use crate::config::{Config, closest};
@@ -14,6 +14,10 @@ use crate::table::TableName;
 pub struct Files {
     /// The table's name, in any case
     table: String,
+
+    /// An earlier state: a pin's name, a run's id, or a time such as 2026-01-31T18:00:00Z
+    #[arg(long, value_name = "PIN|RUN_ID|TIME")]
+    at: Option<String>,
     #[command(flatten)]
     lake: LakeFlags,
 }
@@ -22,16 +26,21 @@ impl Files {
     pub async fn execute(self, config: Config) -> Outcome {
         let lake = self.lake.lake(&config)?;
         let table = find_landed(&lake, &self.table).await?;
-        let files = lake.files(&table).await.map_err(|problem| {
-            error!("{table}: {problem:#}");
-            Exit::Incomplete
-        })?;
+        let files = match &self.at {
+            None => lake.files(&table).await,
+            Some(at) => lake.state_at(&table, at).await.map(|(state, files)| {
+                let made = state.committed_at.format("%F %T UTC");
+                info!("{table}: commit {} of {made}", state.commit);
+                files
+            }),
+        };
+        let files = files.context(table).or_fail()?;
         files.iter().for_each(say);
         Ok(())
     }
 }
 
-async fn find_landed(lake: &Lake, typed: &str) -> Result<TableName, Exit> {
+pub async fn find_landed(lake: &Lake, typed: &str) -> Result<TableName, Exit> {
     let could_be =
         |table: &TableName| !TableName::find(std::slice::from_ref(table), typed).is_empty();
     let candidates = lake.tables_where(could_be).await?;

@@ -6,6 +6,7 @@ mod consent;
 mod doctor;
 mod drop;
 mod dry_run;
+mod erase;
 mod exit;
 mod files;
 mod flags;
@@ -14,8 +15,10 @@ mod labels;
 mod listing;
 mod logging;
 mod output;
+mod pin;
 mod prune;
 mod recover;
+mod restore;
 mod run;
 mod runs;
 mod schema;
@@ -70,6 +73,10 @@ enum Command {
     Verify(Box<verify::Verify>),
     Compact(compact::Compact),
     Prune(prune::Prune),
+    Pin(Box<pin::Pin>),
+    Unpin(pin::Unpin),
+    Restore(restore::Restore),
+    Erase(erase::Erase),
     Recover(recover::Recover),
     Drop(drop::Drop),
     Completions(completions::Completions),
@@ -114,6 +121,10 @@ impl Cli {
             Command::Verify(command) => command.execute(config()?).await,
             Command::Compact(command) => command.execute(config()?).await,
             Command::Prune(command) => command.execute(config()?).await,
+            Command::Pin(command) => command.execute(config()?).await,
+            Command::Unpin(command) => command.execute(config()?).await,
+            Command::Restore(command) => command.execute(config()?).await,
+            Command::Erase(command) => command.execute(config()?).await,
             Command::Recover(command) => command.execute(config()?).await,
             Command::Drop(command) => command.execute(config()?).await,
             // A shell reads its completions in any folder, whatever config lies there.

@@ -38,7 +38,8 @@ pub struct Schema {
 impl Schema {
     pub async fn execute(self, config: Config) -> Outcome {
         let visit = Visit::open(&self.source.account(&config)?).await?;
-        let names = TableName::all_in(&visit.client.catalog().await?);
+        let catalog = config.tables.with_queries(visit.client.catalog().await?);
+        let names = TableName::all_in(&catalog.usage()?);
         let table = find_table(&names, &self.table)?;
         let rules = config.tables.of(&table, &names);
         let settings = rules.settings(&table, &visit.info).usage()?;
@@ -101,6 +102,7 @@ impl Schema {
 fn row(column: &ColumnDescription, label: Option<&str>, settings: &TableSettings) -> Vec<String> {
     let note = match &settings.increment {
         Some(increment) if column.name == "_cursor" => format!("added: {}", increment.cursor),
+        _ if settings.hidden.hashes(&column.name) => "hashed".to_owned(),
         _ if settings.types.keys().any(|typed| is_named(column, typed)) => {
             "set by `types`".to_owned()
         }

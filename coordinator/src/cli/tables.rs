@@ -4,7 +4,7 @@ use clap::Args;
 use serde::Serialize;
 use tracing::{error, warn};
 
-use super::exit::{Exit, Outcome};
+use super::exit::{Exit, Outcome, Usage};
 use super::flags::SourceFlags;
 use super::labels::LabelFlags;
 use super::listing::{JsonFlag, mode_of, printable, say_json, spellings};
@@ -48,7 +48,10 @@ struct Listed {
 impl Tables {
     pub async fn execute(self, config: Config) -> Outcome {
         let visit = Visit::open(&self.source.account(&config)?).await?;
-        let catalog = visit.client.catalog().await?;
+        let catalog = config
+            .tables
+            .with_queries(visit.client.catalog().await?)
+            .usage()?;
         let choose = |globs, rules| Selection { globs, rules }.choose(catalog.clone(), &visit.info);
         let asked = choose(self.tables, TableRules::default())?;
         // The list is how people mend a config that does not fit the source.

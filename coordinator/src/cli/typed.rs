@@ -73,6 +73,9 @@ impl Typed {
     pub fn screen(&self) -> Result<(), String> {
         (self.values.iter()).try_for_each(|value| match value.flag.as_deref() {
             Some(URL_FLAG) => Ok(()),
+            // A record's key may well be a UUID, and a pin's name look as random.
+            Some("--match") => Ok(()),
+            Some("--at" | "--table") => secret::refuse_if_plain(&value.place, &value.text),
             Some(_) => secret::refuse(&value.place, &value.text),
             None => secret::refuse_if_plain(&value.place, &value.text),
         })

@@ -14,7 +14,7 @@ use super::upkeep::LandedTables;
 use crate::config::Config;
 use crate::lake::{Lake, Verified};
 use crate::proof::{Check, Verifier};
-use crate::report::{CheckReport, CheckStatus, Depth, replace_file};
+use crate::report::{CheckReport, CheckStatus, Depth, replace_file, verify_report};
 use crate::table::TableName;
 use crate::words::{counted, grouped};
 
@@ -55,7 +55,7 @@ impl Verify {
     pub async fn execute(self, config: Config) -> Outcome {
         let checked_at = Utc::now();
         let write_report = |status: &str, tables: &[CheckReport]| {
-            let report = json!({"format_version": 1, "checked_at": checked_at, "status": status, "tables": tables});
+            let report = verify_report(checked_at, status, tables);
             let path = self.report.as_deref();
             path.map_or(Ok(()), |path| {
                 replace_file(path, format!("{report:#}\n").as_bytes())
@@ -70,14 +70,14 @@ impl Verify {
             .then(|| self.account.account(&config))
             .transpose()?;
 
-        let mut reports = self.check_files(lake, &tables, "").await;
+        let mut reports = check_files(lake, &tables, "", self.deep, false).await;
         // A repair builds a damaged current table anew.
         if let Some(current) = current.as_ref().filter(|_| !self.repair) {
             let is_sound = |table: &TableName| reports.iter().all(|r| r.name != table.to_string());
             let kept = current
                 .tables_where(|table| tables.contains(table) && is_sound(table))
                 .await?;
-            reports.extend(self.check_files(current, &kept, " (current)").await);
+            reports.extend(check_files(current, &kept, " (current)", self.deep, false).await);
         }
         if let Some(account) = &account {
             let mut sound = tables.clone();
@@ -118,35 +118,37 @@ impl Verify {
             _ => Err(Exit::Incomplete),
         }
     }
-
-    /// Gives a report for each table that fails.
-    async fn check_files(
-        &self,
-        lake: &Lake,
-        tables: &[TableName],
-        label: &str,
-    ) -> Vec<CheckReport> {
-        let checks = tables
-            .iter()
-            .map(|table| async move { (table, lake.verify(table, self.deep).await) });
-        let (mut checks, mut failures) =
-            (stream::iter(checks).buffered(TABLES_AT_ONCE), Vec::new());
-        while let Some((table, outcome)) = checks.next().await {
-            let problem = show_files(&format!("{table}{label}"), outcome);
-            failures.extend(problem.map(|problem| CheckReport::failed(table, problem)));
-        }
-        failures
-    }
 }
 
-/// Gives what is wrong, if anything.
-fn show_files(name: &str, outcome: Result<Verified>) -> Option<String> {
+/// Gives a report for each table that fails.
+pub async fn check_files(
+    lake: &Lake,
+    tables: &[TableName],
+    label: &str,
+    deep: bool,
+    is_quiet: bool,
+) -> Vec<CheckReport> {
+    let checks = tables
+        .iter()
+        .map(|table| async move { (table, lake.verify(table, deep).await) });
+    let (mut checks, mut failures) = (stream::iter(checks).buffered(TABLES_AT_ONCE), Vec::new());
+    while let Some((table, outcome)) = checks.next().await {
+        if !is_quiet {
+            show_files(&format!("{table}{label}"), &outcome);
+        }
+        let problem = match outcome {
+            Ok(verified) => Some(verified.problems.join("; ")).filter(|all| !all.is_empty()),
+            Err(error) => Some(format!("{error:#}")),
+        };
+        failures.extend(problem.map(|problem| CheckReport::failed(table, problem)));
+    }
+    failures
+}
+
+fn show_files(name: &str, outcome: &Result<Verified>) {
     let verified = match outcome {
         Ok(verified) => verified,
-        Err(error) => {
-            say(format_args!("{name}: FAILED\n  {error:#}"));
-            return Some(format!("{error:#}"));
-        }
+        Err(error) => return say(format_args!("{name}: FAILED\n  {error:#}")),
     };
     let passed = verified.problems.is_empty();
     say(format_args!(
@@ -158,10 +160,9 @@ fn show_files(name: &str, outcome: Result<Verified>) -> Option<String> {
     for line in verified.problems.iter().chain(&verified.notes) {
         say(format_args!("  {line}"));
     }
-    (!passed).then(|| verified.problems.join("; "))
 }
 
-fn show_check(report: &CheckReport) {
+pub fn show_check(report: &CheckReport) {
     let word = match report.status {
         CheckStatus::Equal => "equal to the source".to_owned(),
         CheckStatus::Differs => "DIFFERS from the source".to_owned(),

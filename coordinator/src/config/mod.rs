@@ -2,6 +2,7 @@
 
 mod address;
 mod destination;
+mod pattern;
 mod screen;
 mod service;
 mod suggest;
@@ -20,9 +21,10 @@ use toml::de::DeTable;
 
 pub use self::address::Address;
 pub use self::destination::names_a_folder;
+pub use self::pattern::{Pattern, Patterns};
 pub use self::service::{Listen, Schedule, Zone};
 pub use self::suggest::closest;
-pub use self::tables::{Pattern, TableRules, TypedLookback};
+pub use self::tables::{TableRules, TypedLookback};
 pub use self::values::{Compression, JobName, Memory, Period, Sessions, Word};
 use crate::table::PathChoice;
 
@@ -81,6 +83,9 @@ pub struct Config {
     pub retention: Option<Period>,
 
     #[serde(default)]
+    exclude_everywhere: Vec<String>,
+    hash_key_file: Option<PathBuf>,
+    #[serde(default)]
     pub tables: TableRules,
 }
 
@@ -115,8 +120,10 @@ impl Config {
         };
         screen::screen(DeTable::parse(text).map_err(explain)?.get_ref())
             .map_err(|(offset, why)| format!("line {}: {why}", line_at(offset)))?;
-        let config: Self = toml::from_str(text).map_err(explain)?;
-        config.tables.check()?;
+        let mut config: Self = toml::from_str(text).map_err(explain)?;
+        config.tables.exclude_everywhere = std::mem::take(&mut config.exclude_everywhere);
+        config.tables.hash_key_file = config.hash_key_file.take();
+        config.tables.settle()?;
         Ok(config)
     }
 
@@ -134,6 +141,7 @@ impl Config {
             &mut self.driver_dir,
             &mut self.sidecar_program,
             &mut self.turn_dir,
+            &mut self.tables.hash_key_file,
         ];
         for path in paths.into_iter().flatten() {
             *path = folder.join(&path);

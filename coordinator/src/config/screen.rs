@@ -7,8 +7,17 @@ use crate::secret;
 
 /// A ticket of 1 MiB must hold it, with the rest of the read.
 const LONGEST_TEXT: usize = 1_000_000;
-const SQL_KEYS: [&str; 3] = ["where", "cursor", "split_by"];
-const NAME_KEYS: [&str; 5] = ["match", "include", "exclude", "key", "types"];
+const SQL_KEYS: [&str; 4] = ["query", "where", "cursor", "split_by"];
+const NAME_KEYS: [&str; 8] = [
+    "name",
+    "hash",
+    "exclude_everywhere",
+    "match",
+    "include",
+    "exclude",
+    "key",
+    "types",
+];
 
 /// A refusal, and the offset in the file that it is about.
 type Refusal = (usize, String);

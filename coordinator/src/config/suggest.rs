@@ -34,10 +34,6 @@ pub(super) fn explain(message: &str) -> String {
         ("expected a sequence", "write a list, as in [\"a\", \"b\"]"),
         ("expected a boolean", "write true or false, with no quotes"),
         ("expected u", "write a whole number, with no quotes"),
-        (
-            "missing field `match`",
-            "name the entry's tables, as in match = \"ln_*\"",
-        ),
         ("duplicate key", "keep one of the two"),
     ];
     match cures.iter().find(|(symptom, _)| message.contains(symptom)) {

@@ -62,7 +62,11 @@ impl Fleet {
 
     /// What the sidecars say of the source.
     pub fn info(&self) -> Result<SidecarInfo, CallError> {
-        let info = self.read(|state| state.roster.attached().next().map(|m| m.info.clone()));
+        let oldest = |state: &State| {
+            let infos = state.roster.attached().map(|member| &member.info);
+            infos.min_by_key(|info| info.read_fields).cloned()
+        };
+        let info = self.read(oldest);
         info.ok_or_else(|| CallError::new(Failure::LinkLost, "lost the link to every sidecar"))
     }
 

@@ -131,18 +131,26 @@ async fn check_table(
     catalog: &Catalog,
     typed: &str,
 ) -> Option<TableName> {
-    let names = TableName::all_in(catalog);
-    let found = find_table(&names, typed).map_err(anyhow::Error::from);
-    let settled = found.and_then(|table| {
-        let rules = config.tables.of(&table, &names);
-        Ok((rules.settings(&table, &visit.info)?, table))
-    });
+    let settled = config
+        .tables
+        .with_queries(catalog.clone())
+        .and_then(|catalog| {
+            let names = TableName::all_in(&catalog);
+            let table = find_table(&names, typed)?;
+            Ok((
+                config
+                    .tables
+                    .of(&table, &names)
+                    .settings(&table, &visit.info)?,
+                table,
+            ))
+        });
     match settled {
         Ok((settings, table)) => {
             let read = whole_read(&visit.client, &table, &settings).await;
             let read = read.unwrap_or_else(|_| read_of(&table, &settings));
             source::time_table(list, &visit.client, &table, read).await;
-            Some(table)
+            settings.query.is_none().then_some(table)
         }
         Err(error) => {
             let cure = "Correct the table's name, or its entries in the config.";

@@ -2,14 +2,17 @@
 //!
 //! `load` writes a table's rows and `upkeep` tidies them. Both stand on `data` (Parquet files) and
 //! `commit` (which files are current), and those on `store`. `delta` mirrors the commits.
+//! `current` derives current tables, `past` pins and restores, and `erase` removes records for good.
 //! docs/storage.md describes what is stored.
 
 mod commit;
 mod current;
 mod data;
 mod delta;
+mod erase;
 mod load;
 mod opening;
+mod past;
 mod reports;
 mod store;
 #[cfg(test)]
@@ -23,15 +26,17 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use crate::encode::Encoder;
 use crate::table::TableName;
-use commit::{Log, paths};
+use commit::{Commit, Log, paths};
 pub use current::{CURRENT_RETENTION, Digest, Live, Merged};
 pub use data::{compute, says_gone};
 use delta::Mirror;
+pub use erase::{BadMatch, EraseRequest, Receipt, Swept};
 pub use load::{
     Committed, CursorWentBack, Finished, IdleRead, Incompatible, Load, LoadRequest, NeedsColumns,
     Part, RecordsReturned, UnclearSurplus,
 };
 use opening::Search;
+pub use past::{Pin, PinName, PinnedTable, State};
 pub use reports::{RUNS_KEPT, StoredRun, new_run_id};
 use store::Folder;
 pub use upkeep::{CompactOptions, PruneOptions, Pruned, Verified};
@@ -95,8 +100,13 @@ impl Lake {
     /// The table's current files as full paths or URLs, provided that all are there. The newest comes
     /// first, since many readers take the columns from the first file.
     pub async fn files(&self, table: &TableName) -> Result<Vec<String>> {
-        let (log, _, commit) = self.open_table(table, Search::Quick).await?.landed(table)?;
-        let files = log.files(&commit).await?;
+        let (.., commit) = self.open_table(table, Search::Quick).await?.landed(table)?;
+        self.locate_files(&commit).await
+    }
+
+    async fn locate_files(&self, commit: &Commit) -> Result<Vec<String>> {
+        let log = self.log(&commit.table);
+        let files = log.files(commit).await?;
         let checks: Vec<_> = files
             .iter()
             .map(|file| data::check_size(&log.folder, file))
@@ -158,6 +168,15 @@ impl Lake {
         let mut folders = self.root.folders().await?;
         folders.retain(|name| !name.starts_with(['_', '.']));
         Ok(folders)
+    }
+
+    fn refuse_current_table(&self, commit: &Commit) -> Result<()> {
+        anyhow::ensure!(
+            commit.lineage.derived.is_none(),
+            "{} holds current tables; give it as `current_to`, and another as `to`",
+            self.location()
+        );
+        Ok(())
     }
 
     /// For the keys that one table's merge or check holds at a time.

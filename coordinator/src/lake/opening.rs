@@ -127,8 +127,8 @@ impl Lake {
         for run in runs {
             let has_landed = match self.account(run, table).await? {
                 Some(account) => account.has_landed,
-                // A lost compaction loses no row, but shows that there was something to compact.
-                None if paths::is_compaction(run) => newest.is_none(),
+                // Upkeep lands no row, but shows that there was something to keep up.
+                None if paths::upkeep_of(run).is_some() => newest.is_none(),
                 // Only the reports of runs that ended expire, and those leave no orphans as a rule.
                 None => !leaves_copies,
             };

@@ -33,6 +33,17 @@ pub fn new_run_id(now: DateTime<Utc>, job: &JobName) -> String {
     format!("{time}-{random:04x}{}", job.suffix())
 }
 
+/// `None` unless the text is shaped like a run's id.
+pub(super) fn start_of_run(id: &str) -> Option<DateTime<Utc>> {
+    let id = id.to_uppercase();
+    Some(
+        NaiveDateTime::parse_and_remainder(&id, ID_TIME)
+            .ok()?
+            .0
+            .and_utc(),
+    )
+}
+
 impl StoredRun {
     pub fn is_of(&self, job: &JobName) -> bool {
         self.job() == job.as_str()
@@ -44,8 +55,7 @@ impl StoredRun {
 
     /// A run on a fast clock must not stay the latest, and a copied report must not become it.
     fn started_at(&self) -> DateTime<Utc> {
-        let named = NaiveDateTime::parse_and_remainder(&self.id, ID_TIME);
-        named.map_or(self.stored_at, |time| time.0.and_utc().min(self.stored_at))
+        start_of_run(&self.id).map_or(self.stored_at, |time| time.min(self.stored_at))
     }
 }
 
@@ -60,6 +70,7 @@ struct Outcomes {
 struct Outcome {
     table: TableName,
     status: String,
+    unread: Option<String>,
 }
 
 impl Lake {
@@ -135,8 +146,14 @@ impl Lake {
                     continue;
                 };
                 let mut is_needed = report.status == "running";
-                for Outcome { table, status } in report.tables {
-                    is_needed |= status == "ok" && told.insert((table.clone(), "landing"));
+                for Outcome {
+                    table,
+                    status,
+                    unread,
+                } in report.tables
+                {
+                    let has_landed = status == "ok" && unread.as_deref() != Some("not_due");
+                    is_needed |= has_landed && told.insert((table.clone(), "landing"));
                     is_needed |= told.insert((table, "outcome"));
                 }
                 if place >= RUNS_KEPT && is_old(run) && !is_needed {

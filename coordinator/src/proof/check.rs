@@ -147,7 +147,8 @@ impl Check {
         } else {
             let (mut window, columns) = Window::read(pair).await?;
             columns.inspect(|columns| pair.live.narrow_to(columns));
-            if self.depth == Depth::Cells || !totals::compare(pair, &mut window, report).await? {
+            let by_cells = self.depth == Depth::Cells || pair.live.has_erasures();
+            if by_cells || !totals::compare(pair, &mut window, report).await? {
                 findings = Findings::Records(cells::compare(pair, &window, report).await?);
             }
         }

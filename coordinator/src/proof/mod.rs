@@ -24,7 +24,11 @@ use crate::run::{Checked, Subject};
 /// The check that runs make unasked.
 pub fn routine_check(subject: Subject) -> BoxFuture<'static, Checked> {
     let check = Check {
-        depth: Depth::Totals,
+        depth: if subject.is_restored {
+            Depth::Cells
+        } else {
+            Depth::Totals
+        },
         repairs: !subject.request.settings.skips_repair,
         is_routine: true,
     };

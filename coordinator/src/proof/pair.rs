@@ -4,7 +4,8 @@ use anyhow::Result;
 use arrow::datatypes::DataType;
 
 use crate::lake::{Finished, Live, Load, NeedsColumns};
-use crate::proto::{self, Read, TableList};
+use crate::proto::{self, Read};
+use crate::run::list_columns;
 use crate::run::{Reading, Subject, read_for};
 use crate::table::{Records, TableSettings};
 
@@ -25,13 +26,9 @@ impl<'a> Pair<'a> {
         (request.full_refresh, request.returned) = (false, Default::default());
         let load = match lake.begin(request.clone()).await {
             Err(error) if error.is::<NeedsColumns>() => {
-                let list = &TableList {
-                    tables: vec![request.table.clone().into()],
-                };
-                let listed = subject
-                    .source
-                    .ask(|client| async move { client.columns(list.clone()).await });
-                request.columns = listed.await?.tables.pop().map(|listed| listed.names);
+                let asked = [(&request.table, request.settings.query.as_ref())];
+                let mut listed = list_columns(&subject.source, asked.into_iter()).await?;
+                request.columns = listed.pop().map(|listed| listed.names);
                 lake.begin(request).await?
             }
             begun => begun?,

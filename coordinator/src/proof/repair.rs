@@ -54,8 +54,10 @@ async fn surely_gone(pair: &Pair<'_>, extra: &HashSet<u128>) -> Result<HashSet<u
     let Some(keying) = pair.live.keying().filter(|_| !extra.is_empty()) else {
         return Ok(HashSet::new());
     };
+    let mut erased_by = pair.load.erased_by();
+    erased_by.retain(|name| pair.live.columns.index_of(name).is_ok());
     let read = Read {
-        include: [&keying.key[..], &keying.deleted[..]].concat(),
+        include: [keying.key.clone(), keying.deleted.clone(), erased_by].concat(),
         exclude: Vec::new(),
         ..pair.whole()
     };
@@ -81,6 +83,7 @@ async fn surely_gone(pair: &Pair<'_>, extra: &HashSet<u128>) -> Result<HashSet<u
         let (mut gone, mut scanned) = (extra.clone(), 0);
         while let Some(batch) = reading.next().await? {
             let rows = pair.live.arrange(&batch)?;
+            scanned += (batch.num_rows() - rows.num_rows()) as u64;
             let cursors = pair.live.cursors(&rows)?;
             for (digest, cursor) in pair.live.digests(&rows)?.into_iter().zip(&cursors) {
                 scanned += u64::from(is_all || !pair.is_in_window(cursor));

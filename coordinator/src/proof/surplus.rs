@@ -27,7 +27,12 @@ pub async fn find(pair: &Pair<'_>) -> Result<Surplus> {
     };
     let is_rejected =
         |error: &CallError| matches!(error.failure, Failure::BadRequest | Failure::Other);
-    let mut counts = match count(pair, &grouped).await {
+    let first = if pair.live.has_erasures() {
+        &rest
+    } else {
+        &grouped
+    };
+    let mut counts = match count(pair, first).await {
         Err(error) if error.downcast_ref().is_some_and(is_rejected) => count(pair, &rest).await?,
         counts => counts?,
     };

@@ -33,36 +33,48 @@ pub struct Verifier<'a> {
 impl Verifier<'_> {
     /// Tells of each table in order. An error means that none could be compared.
     pub async fn compare(&self, tables: &[TableName], tell: impl FnMut(CheckReport)) -> Result<()> {
-        let run_id = new_run_id(Utc::now(), self.job);
         // It asks like any client, and one thing at a time, since a second session needs a login.
         if !self.check.repairs {
             let visit = Visit::open(self.account).await?;
             let sessions = Sessions::Outside(visit.client.clone());
             return self
-                .compare_on(sessions, 1, &visit.info, tables, &run_id, tell)
+                .compare_on(sessions, 1, &visit.info, tables, tell)
                 .await;
         }
         // A repair takes the turn, so that no run lands a table between its comparison and its commit.
-        let fleet = Fleet::attach(self.account, &run_id, Box::new(|_, _| ())).await?;
-        let compared = async {
-            let at_once = fleet
-                .prewarm(tables.len().clamp(1, MOST_SESSIONS) as u32, Duration::ZERO)
-                .await?;
-            fleet.keep_warm(Duration::ZERO);
-            let sessions = Sessions::Attached(fleet.clone(), 0);
-            self.compare_on(
-                sessions,
-                at_once as usize,
-                &fleet.info()?,
-                tables,
-                &run_id,
-                tell,
-            )
-            .await
-        };
-        let compared = compared.await;
+        let fleet = self.take_turn(tables.len()).await?;
+        let compared = self.compare_in(&fleet, tables, tell).await;
         fleet.close().await;
         compared
+    }
+
+    /// No run lands a table from this account until the fleet is closed.
+    pub async fn take_turn(&self, tables: usize) -> Result<Fleet> {
+        let run_id = new_run_id(Utc::now(), self.job);
+        let fleet = Fleet::attach(self.account, &run_id, Box::new(|_, _| ())).await?;
+        if let Err(error) = fleet
+            .prewarm(tables.clamp(1, MOST_SESSIONS) as u32, Duration::ZERO)
+            .await
+        {
+            fleet.close().await;
+            return Err(error.into());
+        }
+        fleet.keep_warm(Duration::ZERO);
+        Ok(fleet)
+    }
+
+    pub async fn compare_in(
+        &self,
+        fleet: &Fleet,
+        tables: &[TableName],
+        tell: impl FnMut(CheckReport),
+    ) -> Result<()> {
+        let (sessions, at_once) = (
+            Sessions::Attached(fleet.clone(), 0),
+            fleet.usable_sessions().max(1),
+        );
+        self.compare_on(sessions, at_once as usize, &fleet.info()?, tables, tell)
+            .await
     }
 
     async fn compare_on(
@@ -71,9 +83,9 @@ impl Verifier<'_> {
         at_once: usize,
         info: &SidecarInfo,
         tables: &[TableName],
-        run_id: &str,
         mut tell: impl FnMut(CheckReport),
     ) -> Result<()> {
+        let run_id = new_run_id(Utc::now(), self.job);
         let source = Source {
             sessions,
             retries: RETRIES,
@@ -81,6 +93,7 @@ impl Verifier<'_> {
         };
         let catalog = source.ask(|client| async move { client.catalog().await });
         let catalog = catalog.await.context("cannot list the source's tables")?;
+        let catalog = self.rules.with_queries(catalog)?;
         let mut settings = Vec::new();
         for table in tables {
             settings.push(self.settings(table, tables, info).await);
@@ -105,12 +118,13 @@ impl Verifier<'_> {
         let checks = tables.iter().zip(settings).map(|(table, settings)| {
             let subject = settings.map(|settings| Subject {
                 source: source.clone(),
+                is_restored: false,
                 lake: self.lake.clone(),
                 current: self.current.filter(|_| !settings.skips_current).cloned(),
                 request: LoadRequest {
                     table: table.clone(),
                     settings,
-                    run_id: run_id.to_owned(),
+                    run_id: run_id.clone(),
                     source: Some(catalog.source.clone()).filter(|source| !source.is_empty()),
                     is_view: is_view(&catalog, table),
                     clock,

@@ -67,6 +67,11 @@ pub struct Sides<T> {
     pub lake: T,
 }
 
+/// What `verify --report` writes, and a pin keeps.
+pub fn verify_report(checked_at: DateTime<Utc>, status: &str, tables: &[CheckReport]) -> Value {
+    serde_json::json!({"format_version": 1, "checked_at": checked_at, "status": status, "tables": tables})
+}
+
 impl CheckReport {
     pub fn failed(table: &TableName, error: String) -> Self {
         Self {

@@ -6,6 +6,7 @@ mod past;
 mod payloads;
 mod progress;
 mod recorder;
+mod redact;
 mod standing;
 mod summary;
 
@@ -15,12 +16,13 @@ use std::fmt;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-pub use self::check::{CheckReport, CheckStatus, Depth, Sides};
+pub use self::check::{CheckReport, CheckStatus, Depth, Sides, verify_report};
 pub use self::copy::replace_file;
 pub use self::past::{PastRuns, latest_runs, read_reports};
 pub use self::payloads::PayloadMark;
 pub use self::progress::{BARS, show_progress};
 pub use self::recorder::{Recorder, TableRecorder};
+pub use self::redact::{Redacted, redact};
 pub use self::standing::{Standing, TableStanding};
 use crate::lake::IdleRead;
 use crate::table::{ReadPath, TableName};
@@ -129,7 +131,7 @@ pub struct TableReport {
     pub warnings: Vec<String>,
     /// By column, the times that had digits finer than a microsecond cut off.
     pub cut_times: BTreeMap<String, u64>,
-    /// By column, the texts in which a lone surrogate became U+FFFD.
+    /// By column, the texts in which what is no character became U+FFFD.
     pub mended_texts: BTreeMap<String, u64>,
     pub started_at: Option<DateTime<Utc>>,
     pub last_row_at: Option<DateTime<Utc>>,

@@ -1,5 +1,5 @@
-//! Checking the names in `include` and `exclude`. A mistyped one would land what was meant to stay
-//! out.
+//! Checking the names in `include`, `exclude` and `hash`. A mistyped one would land what was meant
+//! to stay out.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -7,8 +7,9 @@ use anyhow::{Result, bail, ensure};
 
 use super::read::read_of;
 use super::source::Source;
-use crate::config::{Pattern, TableRules, closest};
+use crate::config::{Patterns, TableRules, closest};
 use crate::lake::Lake;
+use crate::proto::ColumnNames;
 use crate::proto::{Read, TableList};
 use crate::sidecar::{CallError, Client};
 use crate::table::{TableName, TableSettings};
@@ -40,13 +41,12 @@ impl<'a> ColumnCheck<'a> {
                 }
             }
         }
-        let tables = wanted
-            .into_iter()
-            .map(|table| table.clone().into())
-            .collect();
-        let list = &TableList { tables };
-        let found = source.ask(|client| async move { client.columns(list.clone()).await });
-        let found = found.await?.tables;
+        let queries = Vec::from_iter(wanted.iter().map(|table| rules.of(table, listed).query()));
+        let found = list_columns(
+            source,
+            wanted.into_iter().zip(queries.iter().map(Option::as_ref)),
+        )
+        .await?;
         let partial = found.iter().filter(|t| t.partial);
         Ok(Self {
             partial: partial
@@ -69,7 +69,7 @@ impl<'a> ColumnCheck<'a> {
         };
         let rules = self.rules.of(table, self.listed);
         for (key, pattern, names) in Vec::from_iter(rules.column_lists()) {
-            let may_be_hidden = key == "exclude" && self.partial.contains(table);
+            let may_be_hidden = key != "include" && self.partial.contains(table);
             for name in names.iter().filter(|_| !may_be_hidden) {
                 let case = (pattern.to_string(), name.clone());
                 if !self.verdicts.contains_key(&case) {
@@ -89,7 +89,7 @@ impl<'a> ColumnCheck<'a> {
         Ok(Some(columns))
     }
 
-    async fn judge(&self, name: &str, pattern: &Pattern, lake: &Lake) -> Option<String> {
+    async fn judge(&self, name: &str, pattern: &Patterns, lake: &Lake) -> Option<String> {
         let mut tables = Vec::from_iter(self.listed);
         tables.retain(|table| pattern.means(table, self.listed));
         let lists = Vec::from_iter(tables.iter().filter_map(|table| self.columns.get(table)));
@@ -115,6 +115,50 @@ impl<'a> ColumnCheck<'a> {
             advice.unwrap_or_default()
         ))
     }
+}
+
+/// With one question for all of the source's own tables. Each of the others comes with its query.
+pub async fn list_columns<'t>(
+    source: &Source,
+    tables: impl Iterator<Item = (&'t TableName, Option<&'t String>)>,
+) -> Result<Vec<ColumnNames>, CallError> {
+    let (mut list, mut found) = (TableList::default(), Vec::new());
+    for (table, query) in Vec::from_iter(tables) {
+        let Some(query) = query else {
+            list.tables.push(table.clone().into());
+            continue;
+        };
+        let read = &Read {
+            table: Some(table.clone().into()),
+            query: query.clone(),
+            ..Read::default()
+        };
+        // A query that is wrong fails alone, when it is read.
+        if let Ok(described) = source
+            .ask(|client| async move { client.describe(read.clone()).await })
+            .await
+        {
+            found.push(ColumnNames {
+                table: read.table.clone(),
+                names: described
+                    .columns
+                    .into_iter()
+                    .map(|column| column.name)
+                    .collect(),
+                partial: false,
+            });
+        }
+    }
+    if !list.tables.is_empty() {
+        let list = &list;
+        found.extend(
+            source
+                .ask(|client| async move { client.columns(list.clone()).await })
+                .await?
+                .tables,
+        );
+    }
+    Ok(found)
 }
 
 /// The whole of a table with the columns that a run would land.

@@ -11,8 +11,9 @@ use crate::table::{TableName, TableSettings};
 /// With one question for all. A key that the config names stays, and is later held against it.
 pub async fn learn_keys(
     source: &Source,
-    tables: Vec<(&TableName, &mut TableSettings)>,
+    mut tables: Vec<(&TableName, &mut TableSettings)>,
 ) -> Result<()> {
+    tables.retain(|(_, settings)| settings.query.is_none());
     if tables.is_empty() {
         return Ok(());
     }

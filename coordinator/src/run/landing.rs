@@ -34,6 +34,8 @@ pub struct Landing {
     pub record: TableRecorder,
     pub path: ReadPath,
     pub snapshots_lost: u32,
+    /// How often an erasure or a restore has changed the table under it.
+    pub overtaken: u32,
 }
 
 impl Landing {
@@ -45,6 +47,7 @@ impl Landing {
             table,
             record,
             snapshots_lost: 0,
+            overtaken: 0,
         }
     }
 }

@@ -33,7 +33,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
 pub use self::choose::{BadChoice, Choice, Chosen, Selection, find_table};
-pub use self::columns::whole_read;
+pub use self::columns::{list_columns, whole_read};
 pub use self::gateway::{consult, facts_of, questions};
 pub use self::journal::Journal;
 pub use self::keys::learn_keys;

@@ -81,7 +81,7 @@ impl Planner<'_> {
             for chosen in tables {
                 let columns = match &mut check {
                     Ok(check) => check.pass(&chosen.name, &runner.lake).await,
-                    Err(error) => Err(anyhow!("cannot check `include` and `exclude`: {error}")),
+                    Err(error) => Err(anyhow!("cannot check the names of its columns: {error}")),
                 };
                 match columns {
                     Ok(columns) => passed.push((chosen, columns)),

@@ -28,6 +28,15 @@ pub fn read_of(table: &TableName, settings: &TableSettings) -> Read {
             below: None,
         }),
         records: records.into(),
+        exclude_matching: settings.hidden.excluded.iter().cloned().collect(),
+        hash: settings.hidden.hashed.iter().cloned().collect(),
+        hash_key: settings
+            .hash_key
+            .iter()
+            .flat_map(|key| key.bytes())
+            .copied()
+            .collect(),
+        query: settings.query.clone().unwrap_or_default(),
         refuse_hidden_rows: !settings.row_security,
         ..Read::default()
     }
@@ -42,6 +51,7 @@ pub fn read_for(load: &Load) -> Read {
     }
     let types = load.types().into_iter();
     read.types = types.map(|(name, to)| (name, to.to_string())).collect();
+    read.hides_values = !load.erased_by().is_empty();
     read.times_as_text = load.times_as_text();
     if let Some(cursor) = &mut read.cursor {
         cursor.from = load.cursor_from();

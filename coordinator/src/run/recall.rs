@@ -38,6 +38,11 @@ impl Runner {
             let problem = format!("{lake} holds no run of this job to retry; drop --retry-failed");
             return Err(BadChoice(problem).into());
         }
+        let catalog = self
+            .selection
+            .rules
+            .with_queries(catalog)
+            .map_err(|why| BadChoice(why.to_string()))?;
         let listed = TableName::all_in(&catalog);
         mark_owed(&mut standing, &listed);
         let vanished = self.vanished(&mut standing, &listed, &catalog.source).await;

@@ -26,6 +26,8 @@ pub struct Subject {
     pub current: Option<Lake>,
     /// For the increment that would come next.
     pub request: LoadRequest,
+    /// A restore has undone its repairs, some of which only its cells can show to be needed.
+    pub is_restored: bool,
 }
 
 pub struct Checked {
@@ -71,7 +73,10 @@ pub async fn follow(
 
     let last = run.standing.tables.get(&name);
     let checked_at = last.and_then(|last| last.checked_at);
-    let is_owed = is_suspect || last.is_some_and(|last| last.check_owed) || doubted_at > checked_at;
+    let is_owed = is_suspect
+        || subject.is_restored
+        || last.is_some_and(|last| last.check_owed)
+        || doubted_at > checked_at;
     let is_due = settings
         .verify_every
         .0

@@ -26,6 +26,7 @@ use crate::words::{counted, grouped};
 
 /// A table that has gone longer than this without a row is not called moving.
 const LONGEST_PAUSE_SECONDS: f64 = 60.0;
+const MOST_RESTARTS: u32 = 5;
 
 impl Landing {
     /// Leaves the outcome in the report. An idle table has no slot.
@@ -77,7 +78,9 @@ impl Landing {
     fn into_subject(self) -> Subject {
         let (runner, mut request) = (&self.run.runner, self.table.load.request().clone());
         request.idle = self.record.update(|table| table.progress.clone());
+        let last = self.run.standing.tables.get(&self.table.name);
         Subject {
+            is_restored: self.table.load.restored_at() > last.and_then(|last| last.checked_at),
             // Other tables' rows go first.
             source: runner.source(Sessions::Attached(self.run.fleet.clone(), usize::MAX)),
             lake: runner.lake.clone(),
@@ -152,6 +155,13 @@ impl Landing {
             if self.snapshots_lost > 1 {
                 self.table.ways = 1;
             }
+        } else if matches!(trouble, Trouble::Storage(_))
+            && self.overtaken < MOST_RESTARTS
+            && self.table.load.is_overtaken().await
+        {
+            info!("{name}: it was erased from or restored meanwhile; starting the table again");
+            self.overtaken += 1;
+            self.table.load = runner.lake.begin(self.table.load.request().clone()).await?;
         } else if let Trouble::Storage(error) = &trouble
             && let Some(RecordsReturned(keys)) = error.downcast_ref()
         {
@@ -269,7 +279,7 @@ fn add_commit(table: &mut TableReport, committed: Committed) {
     table.seconds.upload = committed.upload.as_secs_f64();
     let altered = [
         (&table.cut_times, "cut to microseconds"),
-        (&table.mended_texts, "given U+FFFD for a lone surrogate"),
+        (&table.mended_texts, "given U+FFFD for what is no character"),
     ];
     for (counts, how) in altered {
         let notes = counts.iter().map(|(column, count)| {

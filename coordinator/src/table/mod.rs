@@ -2,12 +2,14 @@
 
 mod catalog;
 mod column_type;
+mod hiding;
 mod name;
 mod path;
 mod settings;
 
 pub use catalog::CatalogKeys;
 pub use column_type::ColumnType;
+pub use hiding::{HashKey, Hidden};
 pub use name::TableName;
 pub use path::{PathChoice, ReadPath};
 pub use settings::{

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ColumnType;
 use super::catalog::CatalogKeys;
+use super::{HashKey, Hidden};
 
 /// How one table is landed, after the config's entries and the source's defaults are merged.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -34,6 +35,13 @@ pub struct TableSettings {
     /// Empty means every column.
     pub include: Vec<String>,
     pub exclude: Vec<String>,
+    pub hidden: Hidden,
+    /// Set if any column is hashed.
+    pub hash_key: Option<HashKey>,
+    /// A SELECT whose result is the table.
+    pub query: Option<String>,
+    /// A run passes the table over until this long after its last read.
+    pub every: Option<Duration>,
     /// An SQL condition.
     pub filter: Option<String>,
     /// By column name, as the user typed it.
@@ -74,14 +82,55 @@ impl TableSettings {
         }
     }
 
-    /// Whether `include` and `exclude` let a column through.
+    /// Whether `include` and both ways to exclude let a column through.
     pub fn lands(&self, column: &str) -> bool {
         let has = |names: &[String]| {
             names
                 .iter()
                 .any(|name| name.to_lowercase() == column.to_lowercase())
         };
-        (self.include.is_empty() || has(&self.include)) && !has(&self.exclude)
+        (self.include.is_empty() || has(&self.include))
+            && !has(&self.exclude)
+            && !self.hidden.excludes(column)
+    }
+
+    /// That of the key which the column is hashed with, if it is hashed.
+    pub fn fingerprint_for(&self, column: &str) -> Option<String> {
+        let key = self
+            .hash_key
+            .as_ref()
+            .filter(|_| self.hidden.hashes(column));
+        key.map(HashKey::fingerprint)
+    }
+
+    /// A cursor or a range would carry a hidden column's values, and hashes have no order.
+    pub fn check_hidden(&self) -> Result<()> {
+        let cursor = self
+            .increment
+            .as_ref()
+            .filter(|increment| !increment.follows_clock);
+        let split_by = match &self.split {
+            Split::By(expression) => Some(expression),
+            Split::Auto | Split::Never => None,
+        };
+        let uses = [
+            ("cursor", cursor.map(|c| &c.cursor)),
+            ("split_by", split_by),
+            ("version", self.version.as_ref()),
+        ];
+        let markers = self
+            .deleted
+            .iter()
+            .flatten()
+            .map(|name| ("deleted", Some(name)));
+        for (key, sql) in uses.into_iter().chain(markers) {
+            if let Some((column, setting)) = sql.and_then(|sql| self.hidden.used_in(sql)) {
+                anyhow::bail!(
+                    "`{key}` uses `{column}`, which `{setting}` hides; choose another column, or do not hide it"
+                );
+            }
+        }
+        Ok(())
     }
 
     /// The names in `include` that fit one of the source's columns, since one entry serves many

@@ -3,6 +3,7 @@
 use anyhow::{Result, bail, ensure};
 use serde_json::json;
 
+use super::DataFile;
 use super::record::{FileList, Manifest};
 use super::seal::sealed;
 use super::{Commit, Log, Operation, paths, unless_broken};
@@ -20,7 +21,7 @@ impl Log {
                 commit.last_load = commit.number;
             }
         }
-        commit.format_version = commit.lineage.format_version();
+        commit.format_version = commit.oldest_fitting_version();
         self.move_files_to_manifests(commit).await?;
         let (path, record) = (paths::commit(commit.number), sealed(commit)?);
         if !self.is_next(commit).await? || !self.folder.create(&path, record.clone()).await? {
@@ -82,19 +83,30 @@ impl Log {
 
     async fn move_files_to_manifests(&self, commit: &mut Commit) -> Result<()> {
         while commit.files.len() > FILES_PER_MANIFEST {
-            let files: Vec<_> = commit.files.drain(..FILES_PER_MANIFEST).collect();
-            let manifest = Manifest {
-                path: format!("{}/manifest-{}.json", commit.run_id, unique_id()),
-                files: files.len(),
-                highest_cursor: files.iter().filter_map(|file| file.highest_cursor).max(),
-            };
-            let list = FileList {
-                format_version: 1,
-                files,
-            };
-            self.folder.put(&manifest.path, sealed(&list)?).await?;
-            commit.manifests.push(manifest);
+            let files = commit.files.drain(..FILES_PER_MANIFEST).collect();
+            commit
+                .manifests
+                .push(self.put_manifest(&commit.run_id, files).await?);
         }
         Ok(())
+    }
+
+    pub async fn put_manifest(&self, run_id: &str, files: Vec<DataFile>) -> Result<Manifest> {
+        let manifest = Manifest {
+            path: format!("{run_id}/manifest-{}.json", unique_id()),
+            files: files.len(),
+            highest_cursor: files.iter().filter_map(|file| file.highest_cursor).max(),
+        };
+        let list = FileList {
+            format_version: 1,
+            files,
+        };
+        self.folder.put(&manifest.path, sealed(&list)?).await?;
+        Ok(manifest)
+    }
+
+    /// Only an erasure changes a commit that has been made.
+    pub async fn overwrite(&self, path: &str, commit: &Commit) -> Result<()> {
+        self.folder.put(path, sealed(commit)?).await
     }
 }

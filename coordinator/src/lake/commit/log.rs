@@ -216,7 +216,7 @@ impl Log {
         Ok(list.ok_or_else(|| self.damaged(path))?.files)
     }
 
-    async fn record<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>> {
+    pub(super) async fn record<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>> {
         let Some(json) = self.folder.get(path).await? else {
             return Ok(None);
         };

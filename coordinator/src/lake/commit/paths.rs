@@ -6,10 +6,18 @@ pub const COMMITS: &str = "_commits";
 /// The number of a commit that was made. It may lag or be missing, but is never ahead.
 pub const HINT: &str = "_latest_commit";
 const COPY: &str = "_commit-";
-const COMPACTION: &str = "-compact";
+pub const PINS: &str = "_pins";
+/// An erasure's lock and plan.
+pub const ERASING: &str = "_erasing";
+pub const DELTA_LOG: &str = "_delta_log";
 
 pub fn commit(number: u64) -> String {
     format!("{COMMITS}/{number:020}.json")
+}
+
+/// In a table's folder, and in the lake's own.
+pub fn pin(name: &str) -> String {
+    format!("{PINS}/{name}.json")
 }
 
 pub fn number_of_commit(path: &str) -> Option<u64> {
@@ -58,6 +66,19 @@ pub fn is_record(path: &str) -> bool {
     name == HINT || number_of_commit(name).is_some()
 }
 
+/// Whether Landfall has written it, finished or not.
+pub fn is_own(path: &str) -> bool {
+    let folder = path.split_once('/').map(|(folder, _)| folder);
+    run_of(path).is_some()
+        || is_record(path)
+        || [PINS, ERASING, DELTA_LOG].map(Some).contains(&folder)
+}
+
+/// Whether it is a file of ours that can hold a row's values, finished or not.
+pub fn holds_rows(path: &str) -> bool {
+    is_data(path.split('#').next().unwrap_or(path)) || path.starts_with(DELTA_LOG)
+}
+
 pub fn is_run(folder: &str) -> bool {
     folder.starts_with(|first: char| first.is_ascii_digit())
 }
@@ -67,10 +88,16 @@ pub fn upkeep_run(work: &str) -> String {
     format!("{}-{work}", Utc::now().format("%Y%m%dT%H%M%S%.3fZ"))
 }
 
-/// A run's id has a random part between its time and any name.
+/// For a run with no report, what it did. Another run has a random part in that place.
+pub fn upkeep_of(run: &str) -> Option<&str> {
+    let (_, work) = run.split_once('-')?;
+    ["compact", "erase", "restore", "derive"]
+        .contains(&work)
+        .then_some(work)
+}
+
 pub fn is_compaction(run: &str) -> bool {
-    run.strip_suffix(COMPACTION)
-        .is_some_and(|time| !time.contains('-'))
+    upkeep_of(run) == Some("compact")
 }
 
 fn number_in(name: &str) -> Option<u64> {

@@ -7,10 +7,10 @@ use arrow::datatypes::{Field, Schema, SchemaRef};
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use crate::table::{CatalogKeys, ColumnType, Records, TableName};
+use crate::table::{CatalogKeys, ColumnType, Hidden, Records, TableName};
 
 /// The newest that this release reads. A record takes the oldest that cannot be misread.
-pub const FORMAT_VERSION: u32 = 2;
+pub const FORMAT_VERSION: u32 = 3;
 /// How many of a history's latest reads it can tell apart.
 const READS_REMEMBERED: usize = 24;
 
@@ -67,6 +67,8 @@ pub struct Definition {
     pub include: BTreeSet<String>,
     pub exclude: BTreeSet<String>,
     pub records: Records,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub query: Option<String>,
 }
 
 /// How far a history has been read, in the cursor's own unit: a number, days, or microseconds since
@@ -117,6 +119,16 @@ pub struct Lineage {
     /// Set in a current table.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub derived: Option<Derivation>,
+    /// It has been pinned or erased from, of which an earlier release would know nothing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub guarded: bool,
+    /// The revision of the list of erasures that its files have been made to obey.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub erasures: Option<String>,
+    #[serde(default, skip_serializing_if = "Hidden::is_empty")]
+    pub hidden: Hidden,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restored_at: Option<DateTime<Utc>>,
 }
 
 /// The state of a landed table that a current table shows.
@@ -149,12 +161,19 @@ impl Lineage {
         let forgotten = self.recent_reads.len().saturating_sub(READS_REMEMBERED);
         self.recent_reads.drain(..forgotten);
     }
+}
 
+impl Commit {
     /// Version 1 knows neither a repair nor a current table, and would drop what tells of them.
-    pub fn format_version(&self) -> u32 {
-        match self.repairs.is_empty() && self.derived.is_none() {
-            true => 1,
-            false => 2,
+    /// Version 2 would prune a pin, and land what was erased or is to be hashed.
+    pub fn oldest_fitting_version(&self) -> u32 {
+        let lineage = &self.lineage;
+        if lineage.guarded || self.shape.columns.iter().any(|c| c.hashed.is_some()) {
+            3
+        } else if lineage.repairs.is_empty() && lineage.derived.is_none() {
+            1
+        } else {
+            2
         }
     }
 }
@@ -181,6 +200,9 @@ pub struct Column {
     /// Its numbers have outgrown the type that the source declares.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub widened: bool,
+    /// It holds hashes, under the key with this fingerprint.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hashed: Option<String>,
 }
 
 /// How the source differed from the table's columns when some rows were read. It tells which of
@@ -195,7 +217,7 @@ pub struct Layout {
     pub read_as: BTreeMap<String, ColumnType>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DataFile {
     /// Relative to the table's folder.
     pub path: String,
@@ -223,6 +245,21 @@ pub struct Manifest {
 }
 
 impl Column {
+    pub fn new(name: &str, column_type: ColumnType) -> Self {
+        Self {
+            name: name.to_owned(),
+            column_type,
+            zoneless: false,
+            widened: false,
+            hashed: None,
+        }
+    }
+
+    /// In any case.
+    pub fn is_named(&self, name: &str) -> bool {
+        self.name.to_lowercase() == name.to_lowercase()
+    }
+
     pub fn type_as_read(&self) -> ColumnType {
         match self.zoneless {
             true => ColumnType::Timestamp,

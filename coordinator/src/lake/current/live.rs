@@ -12,6 +12,7 @@ use futures::stream::BoxStream;
 
 use crate::lake::Lake;
 use crate::lake::commit::{Commit, Derivation, Keying, Log, unless_broken};
+use crate::lake::data::Erasures;
 use crate::lake::data::cursor::{self, CURSOR};
 use crate::lake::data::{Keyed, Records, Rows, TOMBSTONE, hash_rows, retype};
 use crate::lake::load::Load;
@@ -27,6 +28,7 @@ pub struct Live {
     /// For a history with a key.
     pub(super) records: Option<Records>,
     rows: Rows,
+    erasures: Erasures,
     /// The columns that are compared.
     pub columns: SchemaRef,
     /// The rows are read from the current table's own files.
@@ -89,6 +91,7 @@ impl Lake {
             keyed,
             records,
             rows,
+            erasures: load.erasures().clone(),
             is_current_table,
         })
     }
@@ -126,6 +129,11 @@ impl Live {
         self.keyed.as_ref().map(|keyed| &keyed.keying)
     }
 
+    /// The source's own counts and sums then take in rows that the lake must not have.
+    pub fn has_erasures(&self) -> bool {
+        !self.erasures.is_empty()
+    }
+
     /// Whether some of the rows may be older versions of others.
     pub fn is_keyless_history(&self) -> bool {
         self.commit.increment.is_some() && self.keyed.is_none()
@@ -155,7 +163,9 @@ impl Live {
     }
 
     /// A batch from the source, as it would land: the compared columns that it has, then any cursor.
+    /// It has no erased row, so that none is called missing.
     pub fn arrange(&self, batch: &RecordBatch) -> Result<RecordBatch> {
+        let batch = &self.erasures.remove_from(batch.clone())?;
         let (mut fields, mut columns) = (Vec::new(), Vec::new());
         for field in self.columns.fields().iter().chain(&self.cursor_field()) {
             if let Some(at) = position(batch.schema_ref(), field.name()) {

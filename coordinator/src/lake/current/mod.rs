@@ -1,7 +1,6 @@
 //! Current tables: each live record's newest row, in a lake of their own. They are derived from the
 //! landed tables, so one that lags catches up, and one that is lost or damaged is built anew.
 
-mod copy;
 mod live;
 mod merge;
 mod repair;
@@ -15,15 +14,20 @@ use tracing::warn;
 
 pub use self::live::{Digest, Live};
 pub use self::merge::file_size;
+use super::commit::paths;
 use super::commit::{Commit, DataFile, Derivation, Layout, Log, Operation, unless_broken};
 use super::data::{Keyed, Output, Records, Rows, Staged};
 use super::load::LoadRequest;
+use super::load::refuse_clear_columns;
 use super::opening::{Opened, Search};
 use super::{Lake, LakeOptions};
+use crate::table::TableName;
 use crate::table::{self, TableSettings};
 
 /// Each merge supersedes files, so the history's retention would keep a copy for every run.
 pub const CURRENT_RETENTION: Duration = Duration::from_secs(6 * 3600);
+
+const ATTEMPTS: usize = 3;
 
 /// What bringing a current table up to date has done to it.
 #[derive(Clone, Debug, Default)]
@@ -48,6 +52,54 @@ struct Draft {
 impl Lake {
     /// Brings the table's current table in this lake up to its newest commit in `landed`.
     pub async fn derive(&self, landed: &Self, request: &LoadRequest) -> Result<Merged> {
+        // A pin, a restore or an erasure may be at work on either table.
+        for _ in 1..ATTEMPTS {
+            match self.try_to_derive(landed, request).await {
+                Err(error) if !error.is::<merge::UnlikeRows>() => tracing::debug!("{error:#}"),
+                outcome => return outcome,
+            }
+        }
+        self.try_to_derive(landed, request).await
+    }
+
+    /// The same with no config or source at hand, by the key that the current table has stored.
+    pub(super) async fn follow_history(&self, landed: &Self, table: &TableName) -> Result<Merged> {
+        let derived = self.log(table).require(table).await?.lineage.derived;
+        let history = landed.log(table).require(table).await?;
+        let mut settings = TableSettings {
+            records: history
+                .increment
+                .map(|definition| definition.records)
+                .unwrap_or_default(),
+            ..TableSettings::default()
+        };
+        if let Some(keying) = derived.and_then(|derived| derived.keying) {
+            (settings.key, settings.version, settings.deleted) =
+                (keying.key, keying.version, Some(keying.deleted));
+        }
+        let request = LoadRequest {
+            table: table.clone(),
+            settings,
+            run_id: paths::upkeep_run("derive"),
+            ..LoadRequest::default()
+        };
+        self.derive(landed, &request).await
+    }
+
+    /// `current`, if that has this lake's table as a current table.
+    pub(super) async fn its_current<'a>(
+        &self,
+        table: &TableName,
+        current: Option<&'a Self>,
+    ) -> Result<Option<&'a Self>> {
+        let Some(current) = current else {
+            return Ok(None);
+        };
+        let has_landed = current.log(table).current().await?.is_some();
+        Ok((has_landed && current.is_derived_from(self, table).await).then_some(current))
+    }
+
+    async fn try_to_derive(&self, landed: &Self, request: &LoadRequest) -> Result<Merged> {
         let table = &request.table;
         let (log, _, history) = landed
             .open_table(table, Search::Quick)
@@ -59,11 +111,25 @@ impl Lake {
             &request.settings,
             request.columns.as_deref(),
         )?;
-        let opened = self.open_to_load(table, true).await?;
+        let mut opened = self.open_to_load(table, true).await?;
+        refuse_clear_columns(
+            &opened.log,
+            table,
+            opened.commit.as_ref(),
+            &history.lineage.hidden,
+        )
+        .await?;
         let mut base = None;
         if let Some(commit) = &opened.commit {
             self.check_owner(commit, &wanted, &history, request.full_refresh)
                 .await?;
+            // The erasure was not given this lake, or has yet to reach it.
+            let revision = history.lineage.erasures.clone();
+            if commit.lineage.erasures != revision {
+                self.obey(table, &landed.erasures(table).await?, revision)
+                    .await?;
+                opened = self.open_to_load(table, true).await?;
+            }
             base = opened.rows_if_derived_from(&log, &history, &wanted).await?;
         }
         let deriving = Deriving {
@@ -85,13 +151,13 @@ impl Lake {
     }
 
     /// Whether the table has a folder here, by one listing for all.
-    pub async fn has_folders(&self) -> Result<impl Fn(&table::TableName) -> bool + use<>> {
+    pub async fn has_folders(&self) -> Result<impl Fn(&TableName) -> bool + use<>> {
         let folders = std::collections::HashSet::<_>::from_iter(self.table_folders().await?);
-        Ok(move |table: &table::TableName| folders.contains(&super::store::folder_of(table)))
+        Ok(move |table: &TableName| folders.contains(&super::store::folder_of(table)))
     }
 
     /// Whether the table here may be the current table of the one in `landed`, and is not another's.
-    pub async fn is_derived_from(&self, landed: &Self, table: &table::TableName) -> bool {
+    pub async fn is_derived_from(&self, landed: &Self, table: &TableName) -> bool {
         let Ok(Some(commit)) = self.log(table).current().await else {
             return true;
         };
@@ -157,9 +223,10 @@ impl Derivation {
                 .into_iter()
                 .flatten()
                 .chain(&settings.exclude);
-            let hides_marker = hidden
+            let hides_marker = (hidden
                 .into_iter()
                 .any(|name| name.eq_ignore_ascii_case("deleted"))
+                || settings.has_variations && settings.hidden.excludes("deleted"))
                 && history.shape.spelling("deleted").is_none();
             if hides_marker
                 && settings.deleted.is_none()
@@ -277,7 +344,17 @@ impl Deriving<'_> {
         self.opened.mirror.admit(&shape)?;
         let keyed = Keyed::of(&history.shape, &self.request.settings);
         let mut draft = match self.wanted.keying {
-            None => copy::copy(&Rows::of(&self.log, history).await?, output, staged).await?,
+            // A table that is landed whole is its own current table, byte for byte.
+            None => {
+                let mut draft = Draft::default();
+                for file in self.log.files(history).await? {
+                    draft
+                        .files
+                        .push(output.copy(&self.log.folder, &file, staged).await?);
+                }
+                draft.merged.inserted = history.rows;
+                draft
+            }
             Some(_) => {
                 let keyed = keyed?.context("it has no key")?;
                 let merge = merge::Merge {
@@ -320,6 +397,8 @@ impl Deriving<'_> {
             doubted_at,
             ..self.wanted.clone()
         });
+        commit.lineage.hidden = history.lineage.hidden.clone();
+        commit.lineage.erasures = history.lineage.erasures.clone();
         commit.clear_files();
         commit.add_files(std::mem::take(&mut draft.files));
 
@@ -333,6 +412,7 @@ impl Deriving<'_> {
                 winner.run_id
             );
             (commit.number, commit.last_load) = (winner.number + 1, winner.number + 1);
+            commit.lineage.guarded |= winner.lineage.guarded;
             (commit.parent, commit.shut_out) = (Some(winner.id), winner.shut_out);
             let kept = self.opened.log.files(&commit).await?;
             for file in &kept {

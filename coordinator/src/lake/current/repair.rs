@@ -43,16 +43,12 @@ impl Lake {
                 "the source has a column `{TOMBSTONE}`, the name that marks a record as gone; land \
                  it through a view that renames it"
             );
-            let (name, column_type) = (TOMBSTONE.to_owned(), ColumnType::Boolean);
             for layout in &mut shape.layouts {
-                layout.absent.insert(name.clone());
+                layout.absent.insert(TOMBSTONE.to_owned());
             }
-            shape.columns.push(Column {
-                name,
-                column_type,
-                zoneless: false,
-                widened: false,
-            });
+            shape
+                .columns
+                .push(Column::new(TOMBSTONE, ColumnType::Boolean));
         }
         let output = Output {
             folder: live.log.folder.clone(),

@@ -78,6 +78,15 @@ impl Keyed {
                 }
             },
         };
+        for name in keying.version.iter().chain(&keying.deleted) {
+            ensure!(
+                shape
+                    .columns
+                    .iter()
+                    .all(|c| c.name != *name || c.hashed.is_none()),
+                "`{name}` orders a record's rows or marks it as gone, so it cannot be hashed; remove it from `hash`"
+            );
+        }
         check_width(&keying, &settings.source_key)?;
 
         let all = shape.schema();

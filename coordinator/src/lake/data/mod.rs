@@ -1,6 +1,7 @@
 //! A table's Parquet files: writing them, reading them back, and changing their types.
 
 pub mod cursor;
+mod erased;
 mod hash;
 mod intact;
 mod keyed;
@@ -13,6 +14,7 @@ mod write;
 
 use anyhow::Result;
 
+pub use erased::{Erasures, Rule, texts_of};
 pub use hash::hash_rows;
 pub use intact::{check_size, check_sum, check_sum_if_small};
 pub use keyed::{ARCHIVED, Keyed, Mark, TOMBSTONE, says_gone};

@@ -71,6 +71,18 @@ impl FileReader {
         self
     }
 
+    /// The same, in any case.
+    pub fn only_like<'a>(self, names: impl Iterator<Item = &'a String>) -> Self {
+        let wanted = Vec::from_iter(names.map(|name| name.to_lowercase()));
+        let own = self
+            .schema()
+            .fields()
+            .iter()
+            .map(|field| field.name().clone());
+        let names = Vec::from_iter(own.filter(|name| wanted.contains(&name.to_lowercase())));
+        self.only(&names)
+    }
+
     /// Reads only the rows whose bit is set.
     pub fn picking(mut self, bits: BooleanBuffer) -> Self {
         if bits.count_set_bits() < bits.len() {

@@ -113,6 +113,27 @@ pub fn comparable(values: &ArrayRef, read_as: ColumnType) -> Result<ArrayRef> {
     Ok(Arc::new(respelled.finish()))
 }
 
+/// Texts that stay the same when a column that once had the type `was` is widened, or turns to text:
+/// a number has no trailing zeros. Their hashes are stored, so they must never change.
+pub fn canonical(values: &ArrayRef, was: ColumnType) -> Result<StringArray> {
+    if is_number(was) {
+        let bare = |text: &str| match text.contains('.') && !text.contains(['e', 'E']) {
+            true => text.trim_end_matches('0').trim_end_matches('.').to_owned(),
+            false => text.to_owned(),
+        };
+        return Ok(to_text(values)?.iter().map(|text| text.map(bare)).collect());
+    }
+    let field = Field::new("", was.to_arrow(), true);
+    if let Ok(converted) = convert(values, &field) {
+        return to_text(&converted);
+    }
+    let mut texts = StringBuilder::new();
+    for value in (0..values.len()).map(|row| values.slice(row, 1)) {
+        texts.extend(&to_text(&convert(&value, &field).unwrap_or(value))?);
+    }
+    Ok(texts.finish())
+}
+
 pub fn landed_type(data_type: &DataType) -> Result<ColumnType> {
     ColumnType::from_arrow(data_type)
         .with_context(|| format!("the type {data_type} is not one that Landfall lands"))

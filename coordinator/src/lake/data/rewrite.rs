@@ -1,12 +1,15 @@
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::SchemaRef;
+use futures::TryStreamExt;
+use object_store::buffered::BufWriter;
+use tokio::io::AsyncWriteExt;
 
 use super::intact::{CURE, check_sum};
 use super::write::Writer;
 use super::{FileReader, Output, Rows, Staged, compute, retype};
 use crate::lake::commit::DataFile;
-use crate::lake::store::Folder;
+use crate::lake::store::{Folder, PART_BYTES, unique_id};
 
 impl Output {
     /// Writes the rows of landed files, one or more and all of one layout, with these columns.
@@ -26,6 +29,54 @@ impl Output {
         schema: SchemaRef,
         layout: usize,
         file_rows: u64,
+    ) -> Result<Staged> {
+        self.write_files(sources, schema, layout, Some(file_rows))
+            .await
+    }
+
+    /// Exactly one file, for any number of rows.
+    pub async fn write_one(&self, rows: &Rows, schema: SchemaRef, layout: usize) -> Result<Staged> {
+        match rows.count() {
+            0 => self.empty_file(schema, layout).await,
+            _ => {
+                self.write_files(std::slice::from_ref(rows), schema, layout, None)
+                    .await
+            }
+        }
+    }
+
+    /// Stages a landed file, from any lake, byte for byte.
+    pub async fn copy(
+        &self,
+        from: &Folder,
+        file: &DataFile,
+        staged: &mut Staged,
+    ) -> Result<DataFile> {
+        check_sum(from, file).await?;
+        let path = format!("{}/part-{}.parquet", self.run_id, unique_id());
+        let copy = DataFile {
+            path: path.clone(),
+            ..file.clone()
+        };
+        staged.files.push(copy.clone());
+        let (store, target) = (self.folder.store.clone(), self.folder.path(&path));
+        let mut writer =
+            BufWriter::with_capacity(store, target, PART_BYTES as usize).with_max_concurrency(1);
+        let cannot = || format!("cannot write {}", self.folder.locate(&path));
+        if let Err(error) = pour(from, file, &mut writer).await {
+            let _ = writer.abort().await;
+            return Err(error.context(cannot()));
+        }
+        writer.shutdown().await.with_context(cannot)?;
+        Ok(copy)
+    }
+
+    async fn write_files(
+        &self,
+        sources: &[Rows],
+        schema: SchemaRef,
+        layout: usize,
+        file_rows: Option<u64>,
     ) -> Result<Staged> {
         let mut writer = self.writer(schema.clone(), layout);
         writer.most_rows = file_rows;
@@ -80,5 +131,13 @@ async fn copy(
         folder.locate(&file.path),
         file.rows
     );
+    Ok(())
+}
+
+async fn pour(folder: &Folder, file: &DataFile, writer: &mut BufWriter) -> Result<()> {
+    let mut parts = folder.read_parts(&file.path, file.bytes);
+    while let Some(part) = parts.try_next().await? {
+        writer.put(part).await?;
+    }
     Ok(())
 }

@@ -28,8 +28,8 @@ pub struct Writer {
     output: Output,
     schema: SchemaRef,
     layout: usize,
-    /// A file ends once it has this many.
-    pub(super) most_rows: u64,
+    /// A file ends once it has this many. With `None` it does not end at all, even at a limit.
+    pub(super) most_rows: Option<u64>,
     open: Option<(ParquetFile, DataFile)>,
     staged: Staged,
 }
@@ -48,7 +48,7 @@ impl Output {
             output: self.clone(),
             schema,
             layout,
-            most_rows: u64::MAX,
+            most_rows: Some(u64::MAX),
             open: None,
             staged: self.staged(),
         }
@@ -89,7 +89,10 @@ impl Writer {
         let written = parquet.write(batch).await;
         written.with_context(|| cannot_write(&self.output.folder, file))?;
         file.full = parquet.is_full();
-        if file.full || file.rows >= self.most_rows {
+        if self
+            .most_rows
+            .is_some_and(|most| file.full || file.rows >= most)
+        {
             self.close().await?;
         }
         Ok(())

@@ -44,7 +44,7 @@ impl Committer for SchemaCommitter {
         let mut info: serde_json::Value = info.map_err(KernelError::generic)?;
         info["commitInfo"][COMMIT_ID] = self.commit_id.as_str().into();
         let mut content = format!("{info}\n{}", self.redefinition);
-        content.extend(lines);
+        content.extend(lines.map(without_statistics));
 
         let (version, size) = (metadata.version(), content.len() as u64);
         let path = entries::path_of(version);
@@ -65,4 +65,18 @@ impl Committer for SchemaCommitter {
     fn publish(&self, _: &dyn Engine, _: PublishMetadata) -> KernelResult<()> {
         Ok(())
     }
+}
+
+/// No reader needs those of a removed file, and checkpoints would carry its values on for a week.
+fn without_statistics(line: &str) -> String {
+    let removal = line
+        .starts_with(r#"{"remove""#)
+        .then(|| serde_json::from_str(line));
+    let Some(Ok(mut action)): Option<serde_json::Result<serde_json::Value>> = removal else {
+        return line.to_owned();
+    };
+    action["remove"]
+        .as_object_mut()
+        .and_then(|fields| fields.remove("stats"));
+    format!("{action}\n")
 }

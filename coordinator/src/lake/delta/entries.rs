@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use crate::lake::store::Folder;
 
-pub const LOG: &str = "_delta_log";
+pub const LOG: &str = crate::lake::commit::paths::DELTA_LOG;
 /// The id of the Delta transaction whose version is the commit's number.
 pub const APP_ID: &str = "landfall";
 /// The member of `commitInfo` that holds the commit's id.

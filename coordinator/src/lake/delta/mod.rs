@@ -6,6 +6,7 @@ mod adds;
 mod committer;
 mod entries;
 mod schema;
+mod scrub;
 mod table;
 
 use std::collections::HashSet;
@@ -62,6 +63,15 @@ impl Mirror {
         ))
     }
 
+    /// Brings the log up to `commit`, and gives its newest version. `None` if no log is kept.
+    pub async fn version_after(&self, commit: &Commit) -> Result<Option<u64>> {
+        if !self.is_kept {
+            return Ok(None);
+        }
+        catch_up(&self.log, commit).await?;
+        newest_version(&self.log.folder).await
+    }
+
     /// Whether times of day must land as text.
     pub fn lacks_times(&self) -> bool {
         self.is_kept
@@ -110,12 +120,13 @@ impl Mirror {
     }
 
     /// Those of a table's objects that only versions from before the retention need: all that lies
-    /// before the newest checkpoint which is that old.
+    /// before the newest checkpoint which is that old, but for what the `pinned` versions are read from.
     pub async fn expired<'a>(
         &self,
         objects: &'a [Object],
         clocks: Clocks,
         retention: Duration,
+        pinned: &[u64],
     ) -> Result<Vec<&'a Object>> {
         let folder = &self.log.folder;
         let versioned = objects.iter().filter(|object| !object.path.contains('#'));
@@ -125,6 +136,15 @@ impl Mirror {
         let Some(&(first, _)) = versioned.first() else {
             return Ok(Vec::new());
         };
+        let start_of = |pinned: u64| {
+            let mut earlier = versioned
+                .iter()
+                .rev()
+                .filter(|(version, _)| *version <= pinned);
+            let checkpoint = earlier.find(|(_, o)| o.path.ends_with(".checkpoint.parquet"));
+            checkpoint.map_or(0, |(version, _)| *version)
+        };
+        let kept = Vec::from_iter(pinned.iter().map(|version| start_of(*version)..=*version));
         let last = entries::last_checkpoint(folder).await?.unwrap_or(0);
         for &(version, checkpoint) in versioned.iter().rev() {
             if !checkpoint.path.ends_with(".checkpoint.parquet")
@@ -138,7 +158,8 @@ impl Mirror {
             // Should the checkpoint be damaged, what came before is the only way past it.
             if stamped.is_some_and(is_old) && self.files_at(version).await.is_ok() {
                 let earlier = versioned.iter().take_while(|(other, _)| *other < version);
-                return Ok(earlier.map(|(_, object)| *object).collect());
+                let unpinned = earlier.filter(|(other, _)| !kept.iter().any(|k| k.contains(other)));
+                return Ok(unpinned.map(|(_, object)| *object).collect());
             }
         }
         Ok(Vec::new())

@@ -132,6 +132,12 @@ impl DeltaTable {
         Ok(is_committed)
     }
 
+    pub fn checkpoint(&self) -> Result<()> {
+        let snapshot = self.snapshot.clone().context("there is no log")?;
+        snapshot.checkpoint(self.engine.as_ref(), None)?;
+        Ok(())
+    }
+
     fn commit<S>(&self, transaction: Transaction<S>, version: Version) -> Result<bool> {
         let mut transaction = transaction.with_transaction_id(APP_ID.into(), version.commit as i64);
         for add in version.adds {

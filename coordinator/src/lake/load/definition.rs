@@ -18,6 +18,7 @@ pub fn of(settings: &TableSettings) -> Option<Definition> {
         include: settings.include.iter().cloned().collect(),
         exclude: settings.exclude.iter().cloned().collect(),
         records: settings.records,
+        query: settings.query.clone(),
     })
 }
 
@@ -66,9 +67,15 @@ pub fn choose_records(
     Ok(has_marker && base.is_some() && landed == Some(Records::WithDeleted))
 }
 
-/// The names in `include` and `exclude`, in lower case.
+/// The names in `include`, `exclude` and `hash`, in lower case.
 pub fn column_names(settings: &TableSettings) -> BTreeSet<String> {
-    fold_names(settings.include.iter().chain(&settings.exclude))
+    fold_names(
+        settings
+            .include
+            .iter()
+            .chain(&settings.exclude)
+            .chain(&settings.hidden.hashed),
+    )
 }
 
 /// Whether only the source's columns can tell that `include` and `exclude` are in order.
@@ -111,6 +118,11 @@ pub fn check(
     let chooses_others = chosen(landed) != chosen(&now);
     let (setting, was) = if fold_sql(&landed.cursor) != fold_sql(&now.cursor) {
         ("cursor", format!("{:?}", landed.cursor))
+    } else if fold_spaces(&landed.query) != fold_spaces(&now.query) {
+        (
+            "query",
+            format!("{:?}", landed.query.clone().unwrap_or_default()),
+        )
     } else if landed.filter != now.filter {
         let quoted = landed.filter.as_ref().map(|sql| format!("{sql:?}"));
         ("filter", quoted.unwrap_or("none".into()))
@@ -139,6 +151,16 @@ fn fold_sql(sql: &str) -> String {
     } else {
         sql.to_lowercase()
     }
+}
+
+/// A query that is only laid out anew, or saved with other line ends, is the same.
+fn fold_spaces(sql: &Option<String>) -> Vec<Vec<&str>> {
+    let parts = sql.iter().flat_map(|sql| sql.split('\''));
+    let fold = |(at, part): (usize, _)| match at % 2 {
+        0 => str::split_whitespace(part).collect(),
+        _ => vec![part],
+    };
+    parts.enumerate().map(fold).collect()
 }
 
 fn fold_names<'a>(names: impl IntoIterator<Item = &'a String>) -> BTreeSet<String> {

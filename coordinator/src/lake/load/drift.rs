@@ -204,10 +204,8 @@ pub fn columns_of(schema: &Schema) -> Result<Vec<Column>> {
         let column_type = retype::landed_type(field.data_type());
         let column_type = column_type.with_context(|| format!("cannot land column `{name}`"))?;
         Ok(Column {
-            name,
-            column_type,
-            zoneless: false,
             widened: field.metadata().contains_key(WIDENED_KEY),
+            ..Column::new(&name, column_type)
         })
     });
     columns.collect()

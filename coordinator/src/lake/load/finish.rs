@@ -8,6 +8,7 @@ use chrono::{DateTime, Utc};
 
 use super::drift::{self, Plan};
 use super::part::Seen;
+use super::same::has_same_rows;
 use super::target::{Target, explain_misfit};
 use super::watermark::Circumstances;
 use super::{Finished, IdleRead, Load, definition};
@@ -21,6 +22,8 @@ pub struct Committed {
     pub rows: u64,
     /// Rows that the table now has.
     pub total_rows: u64,
+    /// The table's data is not as it was, or is not known to be.
+    pub changed: bool,
     /// Files that this load wrote, and their size.
     pub files: usize,
     pub bytes: u64,
@@ -102,6 +105,7 @@ impl Load {
         let mut committed = Committed {
             rows: added_rows,
             total_rows: 0,
+            changed: added_rows > 0 || !plan.drift.is_empty(),
             files: staged.files.len(),
             bytes: staged.files.iter().map(|file| file.bytes).sum(),
             watermark: reach
@@ -139,6 +143,12 @@ impl Load {
             }
             None => self.append(&change, staged).await?,
         };
+        if self.base.is_none() {
+            committed.changed = match &self.current {
+                Some(before) => !has_same_rows(&self.log, before, &commit).await,
+                None => true,
+            };
+        }
         (committed.total_rows, committed.loaded_at) = (commit.rows, commit.loaded_at);
         committed.warnings.extend(self.mirror.follow(&commit).await);
         Ok(committed)
@@ -209,6 +219,7 @@ impl Load {
         commit.increment = definition::of(&request.settings);
         commit.progress = change.progress.clone();
         commit.lineage = self.lineage(change);
+        commit.lineage.guarded |= current.is_some_and(|current| current.lineage.guarded);
         if let Some(kept) = &change.kept {
             commit.clear_files();
             commit.add_files(kept.iter().cloned());
@@ -224,6 +235,8 @@ impl Load {
             None => Lineage {
                 source: before.and_then(|before| before.source.clone()),
                 history: before.and_then(|before| before.history.clone()),
+                guarded: self.is_guarded,
+                erasures: before.map_or(self.erasures.revision(), |before| before.erasures.clone()),
                 whole_rows: Some(change.added.iter().map(|file| file.rows).sum()),
                 ..Lineage::default()
             },
@@ -231,6 +244,7 @@ impl Load {
         lineage.source = self.request.source.clone().or(lineage.source);
         lineage.catalog = self.request.settings.catalog.clone();
         lineage.fitted = definition::column_names(&self.request.settings);
+        lineage.hidden = self.request.settings.hidden.clone();
         lineage.history.get_or_insert_with(unique_id);
         lineage.life.get_or_insert_with(unique_id);
         if let Some(base) = self.base.as_ref().filter(|_| !change.added.is_empty()) {

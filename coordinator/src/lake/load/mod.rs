@@ -1,5 +1,6 @@
 //! Landing one table once: `Lake::begin`, a `Part` for each stream, then `Load::commit`.
 
+mod clear;
 mod cursor_kind;
 mod definition;
 mod drift;
@@ -7,6 +8,7 @@ mod finish;
 mod overlap;
 mod part;
 mod returns;
+mod same;
 mod shrink;
 mod target;
 mod watermark;
@@ -24,14 +26,17 @@ use serde::{Deserialize, Serialize};
 
 use super::Lake;
 use super::commit::{Commit, Log, Progress};
+use super::data::Erasures;
 use super::data::cursor::CURSOR;
 use super::data::{Keyed, Output};
 use super::delta::Mirror;
 use super::opening::Opened;
 use crate::proto::{CursorValue, SourceClock};
 use crate::table::{ColumnType, Lookback, Records, TableName, TableSettings};
+pub(super) use clear::refuse_clear_columns;
 use cursor_kind::CursorKind;
 use drift::Plan;
+pub(super) use drift::between as drift_between;
 pub use finish::Committed;
 pub use overlap::{CursorWentBack, UnclearSurplus};
 pub use part::{Finished, Part};
@@ -50,6 +55,9 @@ pub struct Load {
     current: Option<Arc<Commit>>,
     /// The current commit, if this load adds to it.
     base: Option<Arc<Commit>>,
+    erasures: Erasures,
+    /// It has pins or erasures that its commit, being lost, may not tell of.
+    is_guarded: bool,
     /// What an increment goes on from, and where it starts to read.
     progress: Progress,
     from: Option<(CursorKind, i64)>,
@@ -133,12 +141,20 @@ impl Lake {
         let current = commit.map(Arc::new);
         if let Some(current) = &current {
             check_source(current, &request)?;
-            ensure!(
-                current.lineage.derived.is_none(),
-                "{} holds current tables; give it as `current_to`, and another as `to`",
-                self.location()
-            );
+            self.refuse_current_table(current)?;
+            clear::check_hashes(current, &request)?;
         }
+        request.settings.check_hidden()?;
+        refuse_clear_columns(
+            &log,
+            &request.table,
+            current.as_deref(),
+            &request.settings.hidden,
+        )
+        .await?;
+        let erasures = self.erasures(&request.table).await?;
+        let is_guarded =
+            !erasures.is_empty() || (log.lost_up_to > 0 && !log.pin_names().await?.is_empty());
         let stored_keys = current.as_ref().and_then(|c| c.lineage.catalog.as_ref());
         (request.settings).adopt_keys(stored_keys, request.full_refresh)?;
         if request.columns.is_none()
@@ -182,6 +198,8 @@ impl Lake {
             log,
             current,
             base,
+            is_guarded,
+            erasures,
             from,
             targets: Mutex::default(),
         })
@@ -226,6 +244,15 @@ impl Lake {
         names.extend(commit.shape.columns.iter().map(|c| c.name.to_lowercase()));
         Ok(names)
     }
+}
+
+/// As people read it.
+pub(super) fn watermark_of(commit: &Commit) -> Option<String> {
+    Some(
+        CursorKind::of(&commit.shape)
+            .ok()?
+            .show(commit.progress.watermark?),
+    )
 }
 
 fn check_source(current: &Commit, request: &LoadRequest) -> Result<()> {
@@ -313,6 +340,7 @@ impl Load {
     pub async fn part(&self, schema: SchemaRef) -> Result<Part> {
         let mut incoming = drift::columns_of(&schema)?;
         self.mark_widened(&mut incoming);
+        clear::mark_hashed(&mut incoming, &self.request.settings)?;
         let mut targets = self.targets.lock().expect("planning does not panic");
         if let Some(target) = targets.iter().find(|t| t.plan.incoming == incoming) {
             return Ok(Part::new(target.clone(), &self.output));
@@ -327,6 +355,7 @@ impl Load {
         plan.shape.labels = self.labels();
         plan.schema = plan.shape.schema();
         self.mirror.admit(&plan.shape)?;
+        self.erasures.check(&plan.incoming)?;
         if self.output.has_cursor {
             let last = plan.incoming.last().map(|column| column.name.as_str());
             ensure!(last == Some(CURSOR), "the sidecar sent no `{CURSOR}`");
@@ -343,6 +372,7 @@ impl Load {
             plan: Arc::new(plan),
             watermark: self.progress.watermark,
             keyed: keyed.filter(|_| settings.records != Records::AllVariations),
+            erasures: self.erasures.clone(),
             returned: self.request.returned.clone(),
             surplus: self.request.surplus.clone(),
             overlaps: overlaps.unwrap_or_default(),
@@ -368,6 +398,27 @@ impl Load {
     pub fn terms(&self) -> String {
         let (settings, zoneless) = (&self.request.settings, self.zoneless_as_utc);
         format!("{settings:?} {zoneless:?} {}", self.times_as_text())
+    }
+
+    /// The columns by which erased records are kept out; none if there are no such records.
+    pub fn erased_by(&self) -> Vec<String> {
+        self.erasures.columns().cloned().collect()
+    }
+
+    pub(super) fn erasures(&self) -> &Erasures {
+        &self.erasures
+    }
+
+    pub fn restored_at(&self) -> Option<DateTime<Utc>> {
+        self.current.as_ref()?.lineage.restored_at
+    }
+
+    /// Whether the table has since been changed by something that is no load, such as an erasure.
+    pub async fn is_overtaken(&self) -> bool {
+        let (Some(then), Ok(Some(now))) = (&self.current, self.log.current().await) else {
+            return false;
+        };
+        now.last_load != then.last_load && now.loaded_at <= then.loaded_at
     }
 
     pub fn last_loaded_at(&self) -> Option<DateTime<Utc>> {

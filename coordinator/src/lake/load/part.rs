@@ -70,7 +70,7 @@ impl Part {
         }
     }
 
-    pub async fn write(&mut self, batch: RecordBatch) -> Result<()> {
+    pub async fn write(&mut self, mut batch: RecordBatch) -> Result<()> {
         if batch.num_rows() == 0 {
             return Ok(());
         }
@@ -81,12 +81,19 @@ impl Part {
             let (cursors, now) = (cursor::values(&batch)?, reach.now.unwrap_or(i64::MAX));
             let past = cursors.iter().flatten().filter(|cursor| *cursor <= now);
             self.seen.highest_cursor = self.seen.highest_cursor.max(past.max());
-            for overlap in 0..target.overlaps.len() {
-                self.write_surplus(overlap, &batch, &cursors).await?;
-            }
+        }
+        // Erased rows have been read too, so the watermark moves past them.
+        if !target.erasures.is_empty() {
+            let erasures = target.erasures.clone();
+            batch = compute(move || erasures.remove_from(batch)).await?;
         }
         if target.overlaps.is_empty() {
             self.writer.write(target.plan.arrange(&batch)?).await?;
+        } else {
+            let cursors = cursor::values(&batch)?;
+            for overlap in 0..target.overlaps.len() {
+                self.write_surplus(overlap, &batch, &cursors).await?;
+            }
         }
         self.is_broken = was_broken;
         Ok(())

@@ -11,6 +11,7 @@ use super::drift::Plan;
 use super::watermark::Reach;
 use super::window::{Claims, Reading, Window};
 use crate::lake::commit::{Commit, Log};
+use crate::lake::data::Erasures;
 use crate::lake::data::Keyed;
 use crate::lake::data::cursor::Span;
 use crate::lake::data::retype::DoesNotFit;
@@ -23,6 +24,7 @@ pub struct Target {
     pub watermark: Option<i64>,
     /// Set if a record's row can be told from its older ones.
     pub keyed: Option<Arc<Keyed>>,
+    pub erasures: Erasures,
     /// As in the request.
     pub returned: Arc<HashSet<u128>>,
     pub surplus: Option<Arc<BTreeMap<i64, u64>>>,

@@ -210,7 +210,8 @@ impl Zone {
         let is_column = columns().any(|column| column.name.eq_ignore_ascii_case(name));
         let hides_types = !(settings.include.is_empty()
             && settings.exclude.is_empty()
-            && settings.types.is_empty());
+            && settings.types.is_empty()
+            && settings.hidden.is_empty());
         let (zoned, zoneless) = (has(ColumnType::Timestamptz), has(ColumnType::Timestamp));
         if increment.follows_clock {
             Self::Known

@@ -66,9 +66,7 @@ impl Lake {
 async fn objects_of(log: &Log) -> Result<(Vec<Object>, Vec<Object>)> {
     let mut objects = log.folder.list().await?;
     objects.extend(log.folder.unfinished().await?);
-    let is_ours =
-        |path: &str| paths::run_of(path).is_some() || paths::is_record(path) || Mirror::owns(path);
     Ok(objects
         .into_iter()
-        .partition(|object| is_ours(&object.path)))
+        .partition(|object| paths::is_own(&object.path)))
 }

@@ -13,6 +13,7 @@ use super::verify::check_content;
 use crate::lake::commit::{Commit, Log, Operation, paths, unless_broken};
 use crate::lake::data::check_size;
 use crate::lake::delta::Mirror;
+use crate::lake::erase::is_locked;
 use crate::lake::opening::{Opened, Search};
 use crate::lake::reports::RUNS;
 use crate::lake::store::{Clocks, Folder, Object};
@@ -76,6 +77,12 @@ impl Lake {
         let folder = self.log(table).folder;
         let mut objects = folder.list().await?;
         objects.extend(folder.unfinished().await?);
+        // Asked after the listing, which may have files that the erasure's commits do not yet name.
+        ensure!(
+            !is_locked(&folder).await?,
+            "an erasure is at work on it or was cut short, so nothing was deleted; run the same \
+             `landfall erase` again"
+        );
         let Opened {
             log,
             mirror,
@@ -85,6 +92,16 @@ impl Lake {
             Some(commit) => History::read(&log, commit, clocks, options.retention).await?,
             None => History::default(),
         };
+        // Read after the commits: a pin is there before its commit is superseded.
+        let pins = log.pins().await?;
+        for pinned in &pins {
+            let is_whole = history.add(&log, &pinned.commit, false).await?;
+            ensure!(
+                is_whole,
+                "the pin `{}` has lost a manifest; restore it, or unpin it",
+                pinned.name
+            );
+        }
         if let Some(listing) = mirror.listing().await? {
             history.needed.extend(listing.files);
         }
@@ -120,7 +137,12 @@ impl Lake {
         }
 
         let mut records = unneeded.records;
-        records.extend(mirror.expired(&objects, clocks, options.retention).await?);
+        let versions = Vec::from_iter(pins.iter().filter_map(|pinned| pinned.delta_version));
+        records.extend(
+            mirror
+                .expired(&objects, clocks, options.retention, &versions)
+                .await?,
+        );
         records.extend(&history.expired_records);
         // Files first: if this is cut short, their commits still tell what they are.
         let removed = unneeded.files.iter().chain(&records);

@@ -81,6 +81,8 @@ impl Lake {
         commit.clear_files();
         commit.add_files(files);
         commit.lineage.life = Some(unique_id());
+        commit.lineage.guarded |=
+            !log.pin_names().await?.is_empty() || !self.erasures(table).await?.is_empty();
         if !is_current {
             (log.lost_up_to, commit.parent) = (highest, None);
         }

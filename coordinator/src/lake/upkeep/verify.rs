@@ -1,5 +1,6 @@
 //! Checking a table's files against its commit.
 
+use std::collections::HashSet;
 use std::panic::AssertUnwindSafe;
 
 use anyhow::{Result, anyhow, ensure};
@@ -7,6 +8,7 @@ use futures::{FutureExt, StreamExt, stream};
 
 use crate::lake::commit::{Commit, DataFile};
 use crate::lake::data::{FileReader, check_size, check_sum, retype};
+use crate::lake::erase::is_locked;
 use crate::lake::opening::Search;
 use crate::lake::store::Folder;
 use crate::lake::{Lake, PARALLEL_REQUESTS};
@@ -50,7 +52,20 @@ impl Lake {
             ));
         }
 
+        let mut seen = HashSet::<_>::from_iter(files.iter().map(|file| file.path.clone()));
+        for pinned in log.pins().await? {
+            for file in log.files(&pinned.commit).await? {
+                if seen.insert(file.path.clone())
+                    && let Err(error) = check(&log.folder, &pinned.commit, &file, deep).await
+                {
+                    problems.push(format!("in the pin `{}`: {error:#}", pinned.name));
+                }
+            }
+        }
         let mut notes = Vec::new();
+        if is_locked(&log.folder).await? {
+            notes.push("an erasure is at work on it; if it was cut short, run it again".to_owned());
+        }
         match listing {
             Err(error) => problems.push(format!("{error:#}")),
             Ok(None) => {}
@@ -82,14 +97,13 @@ pub(super) async fn check_content(folder: &Folder, commit: &Commit, file: &DataF
     if file.checksum.is_none() {
         return check(folder, commit, file, true).await;
     }
-    check_size(folder, file).await?;
     check_sum(folder, file).await
 }
 
 async fn check(folder: &Folder, commit: &Commit, file: &DataFile, deep: bool) -> Result<()> {
-    check_size(folder, file).await?;
-    if deep {
-        check_sum(folder, file).await?;
+    match deep && file.checksum.is_some() {
+        true => check_sum(folder, file).await?,
+        false => check_size(folder, file).await?,
     }
     // The Parquet reader panics at some damage, which must not take other tables with it.
     let read = AssertUnwindSafe(read(folder, commit, file, deep)).catch_unwind();

@@ -249,6 +249,7 @@ final class Sidecar implements AutoCloseable {
         .dialect()
         .info()
         .setVersion(VERSION)
+        .setReadFields(Read.getDescriptor().getFields().size())
         .setNotReady(drivers.notReady())
         .setMaxSessions(options.sessions.maxSessions)
         .setQueriesPerMinute(options.gate().queriesPerMinute())

@@ -88,9 +88,14 @@ public final class Scope {
     requireServed(read.getTable());
     if (takesSql()) {
       if (outside) {
+        if (!read.getQuery().isBlank()) {
+          guard.fragment(guard.query(read.getQuery()).text());
+        }
         guard.fragment(read.getFilter());
         expressions(read, splitBy).forEach(guard::fragment);
       }
+    } else if (!read.getQuery().isBlank()) {
+      throw noSql("a query");
     } else if (!read.getFilter().isBlank()) {
       throw noSql("a filter");
     } else if (expressions(read, splitBy).stream().anyMatch(Names::isExpression)) {

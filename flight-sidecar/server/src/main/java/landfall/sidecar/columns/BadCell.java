@@ -42,10 +42,18 @@ public final class BadCell {
       String table, Column column, long row, Exception cause, String cure) {
     String reason =
         cause instanceof Misfit ? cause.getMessage() : "the driver failed with " + cause;
+    if (column.isSecret()) {
+      reason =
+          "the value cannot be read as "
+              + column.type()
+              + " ("
+              + cause.getClass().getSimpleName()
+              + ")";
+    }
     return new ConversionException(
         "table %s, column %s (%s), row %s: %s; %s"
             .formatted(table, column.name(), column.source(), row, reason, cure),
-        cause);
+        column.isSecret() ? null : cause);
   }
 
   private static String quoted(Column column) {

@@ -8,9 +8,15 @@ import landfall.sidecar.columns.ColumnType.Name;
  *
  * @param position its place in the result, from 1
  * @param isCursor whether it is the one that a read's cursor adds
+ * @param isSecret whether its cells must stay out of messages
  */
 public record Column(
-    int position, String name, SourceType source, ColumnType type, boolean isCursor) {
+    int position,
+    String name,
+    SourceType source,
+    ColumnType type,
+    boolean isCursor,
+    boolean isSecret) {
   /** Whether a value that stands for no time is NULL here. Only a cursor's is: it has no order. */
   public boolean takesNoTimeAsNull() {
     return isCursor && Set.of(Name.DATE, Name.TIMESTAMP, Name.TIMESTAMPTZ).contains(type.name());

@@ -8,6 +8,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
+import java.util.regex.Pattern;
 import java.util.stream.IntStream;
 import landfall.proto.v1.ColumnDescription;
 import landfall.proto.v1.Description;
@@ -46,6 +47,9 @@ public record ResultColumns(List<Column> columns, ValueRules rules) {
 
     Set<Integer> excluded = new HashSet<>();
     read.getExcludeList().forEach(name -> excluded.addAll(matches(names, name)));
+    IntStream.range(0, ownCount)
+        .filter(index -> isMatched(read, labels.get(index)))
+        .forEach(excluded::add);
     Map<Integer, ColumnType> overrides = overrides(names, read.getTypesMap());
 
     List<Column> columns = new ArrayList<>();
@@ -56,7 +60,8 @@ public record ResultColumns(List<Column> columns, ValueRules rules) {
         if (type.name() == Name.TIME && read.getTimesAsText()) {
           type = ColumnType.of(Name.TEXT);
         }
-        columns.add(new Column(index + 1, names.get(index), source, type, false));
+        columns.add(
+            new Column(index + 1, names.get(index), source, type, false, read.getHidesValues()));
       }
     }
     if (columns.isEmpty()) {
@@ -65,9 +70,16 @@ public record ResultColumns(List<Column> columns, ValueRules rules) {
     }
     if (read.hasCursor()) {
       SourceType source = typeAt(count, metadata, rules, known);
-      columns.add(new Column(count, CURSOR, source, source.landsAs(), true));
+      columns.add(new Column(count, CURSOR, source, source.landsAs(), true, read.getHidesValues()));
     }
     return new ResultColumns(List.copyOf(columns), rules);
+  }
+
+  /** Whether one of the read's globs leaves the column out. */
+  public static boolean isMatched(Read read, String column) {
+    return read.getExcludeMatchingList().stream()
+        .map(glob -> Pattern.quote(glob).replace("*", "\\E.*\\Q").replace("?", "\\E.\\Q"))
+        .anyMatch(regex -> Pattern.matches("(?ius)" + regex, column));
   }
 
   /** For a cursor whose type is known better than the driver reports it. */
@@ -75,7 +87,13 @@ public record ResultColumns(List<Column> columns, ValueRules rules) {
     var retyped = new ArrayList<>(columns);
     Column cursor = retyped.remove(retyped.size() - 1);
     retyped.add(
-        new Column(cursor.position(), CURSOR, cursor.source(), ColumnType.parse(type), true));
+        new Column(
+            cursor.position(),
+            CURSOR,
+            cursor.source(),
+            ColumnType.parse(type),
+            true,
+            cursor.isSecret()));
     return new ResultColumns(List.copyOf(retyped), rules);
   }
 

@@ -17,6 +17,7 @@ import landfall.proto.v1.SidecarInfo;
 import landfall.proto.v1.SourceClock;
 import landfall.proto.v1.TableId;
 import landfall.sidecar.arrow.RowSource;
+import landfall.sidecar.columns.Declared;
 import landfall.sidecar.columns.ResultColumns;
 import landfall.sidecar.columns.ValueRules;
 import landfall.sidecar.driver.CredentialFile;
@@ -170,7 +171,11 @@ public interface Dialect {
   /** Every column that lands. It should need no right to read them all. */
   KnownColumns columns(SourceConnection source, TableId table) throws SQLException;
 
-  /** The same for several tables, without those that cannot be listed. Only names need be set. */
+  /** One column of a user's query, which follows FROM, selected so that its values stay exact. */
+  Term columnOfQuery(SourceConnection source, String from, String column, Declared declared)
+      throws SQLException;
+
+  /** The columns of several tables, without those that cannot be listed. Only names need be set. */
   Map<TableId, KnownColumns> columnNames(SourceConnection source, List<TableId> tables)
       throws SQLException;
 

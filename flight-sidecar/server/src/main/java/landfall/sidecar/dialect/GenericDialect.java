@@ -27,6 +27,7 @@ import landfall.proto.v1.SourceClock;
 import landfall.proto.v1.TableId;
 import landfall.sidecar.arrow.ResultRows;
 import landfall.sidecar.arrow.RowSource;
+import landfall.sidecar.columns.Declared;
 import landfall.sidecar.columns.ResultColumns;
 import landfall.sidecar.columns.ValueRules;
 import landfall.sidecar.columns.ValueRules.Quirk;
@@ -239,9 +240,10 @@ public class GenericDialect implements Dialect {
     return Optional.empty();
   }
 
+  /** A vendor that has no LIMIT says so. */
   @Override
   public Optional<String> limited(Select select, long rows) {
-    return Optional.empty();
+    return getClass() == GenericDialect.class ? Optional.empty() : Optional.of(select.sql(rows));
   }
 
   @Override
@@ -308,6 +310,12 @@ public class GenericDialect implements Dialect {
   @Override
   public KnownColumns columns(SourceConnection source, TableId table) throws SQLException {
     return JdbcCatalog.columns(source, table);
+  }
+
+  @Override
+  public Term columnOfQuery(SourceConnection source, String from, String column, Declared declared)
+      throws SQLException {
+    return new Term(column, column, valueRules.typeOf(declared));
   }
 
   @Override

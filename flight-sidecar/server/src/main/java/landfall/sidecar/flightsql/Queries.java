@@ -178,7 +178,7 @@ final class Queries {
 
   private static Column asText(Column column) {
     var text = ColumnType.of(ColumnType.Name.TEXT);
-    return new Column(column.position(), column.name(), column.source(), text, false);
+    return new Column(column.position(), column.name(), column.source(), text, false, false);
   }
 
   private static void requireSame(Schema promised, ResultColumns found) {

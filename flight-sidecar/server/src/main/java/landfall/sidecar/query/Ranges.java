@@ -45,7 +45,7 @@ public final class Ranges {
     String table = new TableQuery(source.dialect(), source.names(), request.getRead()).from();
     snapshots.lock(source, table);
     Split.Builder split =
-        request.getBy().isEmpty()
+        request.getBy().isEmpty() && !TableQuery.isQuery(request.getRead())
             ? byLayout(source, request, snapshots.layout(source, table))
             : asAsked(source, request);
     if (split.getRangesCount() > 0) {

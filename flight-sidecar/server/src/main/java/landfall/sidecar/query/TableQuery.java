@@ -1,10 +1,12 @@
 package landfall.sidecar.query;
 
 import java.sql.ResultSet;
+import java.sql.ResultSetMetaData;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
@@ -17,7 +19,9 @@ import landfall.proto.v1.Failure;
 import landfall.proto.v1.OpenTransaction;
 import landfall.proto.v1.Range;
 import landfall.proto.v1.Read;
+import landfall.proto.v1.Records;
 import landfall.sidecar.arrow.RowSource;
+import landfall.sidecar.columns.Declared;
 import landfall.sidecar.columns.ResultColumns;
 import landfall.sidecar.columns.SourceType;
 import landfall.sidecar.dialect.CursorValues;
@@ -29,6 +33,7 @@ import landfall.sidecar.dialect.Snapshots;
 import landfall.sidecar.dialect.SourceConnection;
 import landfall.sidecar.dialect.Term;
 import landfall.sidecar.failure.CallFailure;
+import landfall.sidecar.rows.KeyedHashes;
 
 /**
  * The SQL for one {@link Read}.
@@ -58,6 +63,12 @@ public record TableQuery(
     if (read.hasCursor() && read.getCursor().getExpression().isBlank()) {
       throw CallFailure.badRequest("the cursor has no expression");
     }
+    if (read.getHashCount() > 0 && read.getHashKey().isEmpty()) {
+      throw CallFailure.badRequest("columns cannot be hashed with no key");
+    }
+    if (isQuery(read) && read.getRecords() != Records.RECORDS_CURRENT) {
+      throw CallFailure.badRequest("a query chooses its own records");
+    }
     if (read.getCountsByCursor() && !read.hasCursor()) {
       throw CallFailure.badRequest("counts by cursor need a cursor");
     }
@@ -71,8 +82,9 @@ public record TableQuery(
 
   /** Joins the read's snapshot, and looks up the table's columns if there is need. */
   public static TableQuery on(SourceConnection source, Read read) throws SQLException {
-    boolean choosesColumns = read.getIncludeCount() + read.getExcludeCount() > 0;
-    return on(source, read, choosesColumns || source.listsColumns(), "");
+    boolean choosesColumns =
+        read.getIncludeCount() + read.getExcludeCount() + read.getExcludeMatchingCount() > 0;
+    return on(source, read, choosesColumns || source.listsColumns() || isQuery(read), "");
   }
 
   /** The expression is one more that the caller will order rows by, or is empty. */
@@ -99,7 +111,8 @@ public record TableQuery(
       // The columns then stay as they are found.
       unchecked.snapshots().lock(source, table);
     }
-    KnownColumns columns = dialect.columns(source, read.getTable());
+    KnownColumns columns =
+        isQuery(read) ? columnsOfQuery(source, table) : dialect.columns(source, read.getTable());
     var names = new Names(source.names().quoteMark(), columns.names());
     var known = new TableQuery(dialect, names, read, columns, Map.of());
     var ordered = new HashMap<String, Term>();
@@ -107,6 +120,30 @@ public record TableQuery(
       ordered.put(text, dialect.ordered(source, table, known.term(text)));
     }
     return new TableQuery(dialect, names, read, columns, ordered);
+  }
+
+  static boolean isQuery(Read read) {
+    return !read.getQuery().isBlank();
+  }
+
+  private static KnownColumns columnsOfQuery(SourceConnection source, String from)
+      throws SQLException {
+    Dialect dialect = source.dialect();
+    ResultSetMetaData result = source.query(dialect.withoutRows(Select.from(from))).getMetaData();
+    var declared = new LinkedHashMap<String, Declared>();
+    for (int position = 1; position <= result.getColumnCount(); position++) {
+      String name = result.getColumnLabel(position);
+      if (declared.put(name, Declared.of(result, position, dialect.valueRules())) != null) {
+        throw CallFailure.badRequest(
+            "the query gives two columns named " + name + "; rename one with AS");
+      }
+    }
+    var columns = new LinkedHashMap<String, Term>();
+    for (Map.Entry<String, Declared> column : declared.entrySet()) {
+      String sql = source.names().quote(column.getKey());
+      columns.put(column.getKey(), dialect.columnOfQuery(source, from, sql, column.getValue()));
+    }
+    return new KnownColumns(columns, true);
   }
 
   public String sql() {
@@ -141,7 +178,8 @@ public record TableQuery(
     }
     known.values().removeIf(Objects::isNull);
     ResultColumns planned =
-        ResultColumns.plan(result.getMetaData(), dialect.valueRules(), rest, known);
+        KeyedHashes.of(
+            ResultColumns.plan(result.getMetaData(), dialect.valueRules(), rest, known), read);
     Optional<String> cursorType = dialect.typeOf(read.getCursor().getExpression());
     return cursorType.map(planned::withCursorAs).orElse(planned);
   }
@@ -152,7 +190,7 @@ public record TableQuery(
 
   /** A user's SQL is kept out of a bulk command, where a stray parenthesis could name a file. */
   public Optional<RowSource> openInBulk(SourceConnection source) throws SQLException {
-    return hasUsersSql()
+    return hasUsersSql() || read.getHashCount() > 0
         ? Optional.empty()
         : dialect.readInBulk(source, sql(), dialect.withoutRows(select()), this::columns);
   }
@@ -161,7 +199,9 @@ public record TableQuery(
   private boolean hasUsersSql() {
     Stream<String> along =
         Stream.of(read.getCursor().getExpression(), read.getRange().getExpression());
-    return !read.getFilter().isBlank() || along.anyMatch(t -> !t.isEmpty() && !names.isColumn(t));
+    return isQuery(read)
+        || !read.getFilter().isBlank()
+        || along.anyMatch(t -> !t.isEmpty() && !names.isColumn(t));
   }
 
   /** Ask before the read's own work. Under a snapshot, its split has asked already. */
@@ -211,7 +251,9 @@ public record TableQuery(
   }
 
   String from() {
-    return dialect.from(read.getTable(), read.getRecords(), names);
+    return isQuery(read)
+        ? Names.enclose(read.getQuery().replaceFirst("[;\\s]+$", "")) + " query_rows"
+        : dialect.from(read.getTable(), read.getRecords(), names);
   }
 
   private Select select() {
@@ -267,6 +309,7 @@ public record TableQuery(
     }
     var kept = new ArrayList<>(chosen);
     read.getExcludeList().forEach(name -> kept.removeAll(names.matching(name)));
+    kept.removeIf(name -> ResultColumns.isMatched(read, name));
     if (kept.isEmpty()) {
       throw CallFailure.badRequest("no column is left to read: `exclude` names them all");
     }

@@ -198,11 +198,6 @@ public final class CompassDialect extends GenericDialect {
   }
 
   @Override
-  public Optional<String> limited(Select select, long rows) {
-    return Optional.of(select.sql(rows));
-  }
-
-  @Override
   public String withoutRows(Select select) {
     return select.sql(0);
   }

@@ -72,11 +72,6 @@ public final class DuckDbDialect extends GenericDialect {
   }
 
   @Override
-  public Optional<String> limited(Select select, long rows) {
-    return Optional.of(select.sql(rows));
-  }
-
-  @Override
   protected String literal(CursorValue value) {
     return standardLiteral(value);
   }
@@ -104,6 +99,12 @@ public final class DuckDbDialect extends GenericDialect {
       columns.put(all.getColumnLabel(position), term(sql, declared));
     }
     return new KnownColumns(columns, true);
+  }
+
+  @Override
+  public Term columnOfQuery(SourceConnection source, String from, String column, Declared declared)
+      throws SQLException {
+    return term(column, declared);
   }
 
   /** The driver also fails on 24:00:00, and on infinity in seconds. */

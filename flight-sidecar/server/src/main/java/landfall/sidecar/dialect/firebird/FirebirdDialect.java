@@ -6,6 +6,7 @@ import landfall.proto.v1.CursorValue;
 import landfall.sidecar.columns.ValueRules;
 import landfall.sidecar.dialect.CursorValues;
 import landfall.sidecar.dialect.GenericDialect;
+import landfall.sidecar.dialect.Select;
 import landfall.sidecar.dialect.Syntax;
 import landfall.sidecar.dialect.Term;
 import landfall.sidecar.failure.Failures;
@@ -43,5 +44,10 @@ public final class FirebirdDialect extends GenericDialect {
   @Override
   protected List<String> clockQueries() {
     return List.of("SELECT CURRENT_TIMESTAMP FROM RDB$DATABASE");
+  }
+
+  @Override
+  public Optional<String> limited(Select select, long rows) {
+    return Optional.empty();
   }
 }

@@ -76,7 +76,7 @@ final class MariaDbColumns {
     }
   }
 
-  private static Term term(String sql, SourceType type, String collation) {
+  static Term term(String sql, SourceType type, String collation) {
     return switch (type.kind()) {
       // MariaDB's driver has no way to give 2017-02-31, and both have misread times.
       case DATE -> new Term(sql, "(" + sql + " + 0)", type.through(MariaDbColumns::date));

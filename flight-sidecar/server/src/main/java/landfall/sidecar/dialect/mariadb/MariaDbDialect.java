@@ -18,14 +18,15 @@ import landfall.proto.v1.Failure;
 import landfall.proto.v1.OpenTransaction;
 import landfall.proto.v1.SourceClock;
 import landfall.proto.v1.TableId;
+import landfall.sidecar.columns.Declared;
 import landfall.sidecar.dialect.ClientRules;
 import landfall.sidecar.dialect.CursorValues;
 import landfall.sidecar.dialect.GenericDialect;
 import landfall.sidecar.dialect.KnownColumns;
 import landfall.sidecar.dialect.Optionally;
-import landfall.sidecar.dialect.Select;
 import landfall.sidecar.dialect.SourceConnection;
 import landfall.sidecar.dialect.Syntax;
+import landfall.sidecar.dialect.Term;
 import landfall.sidecar.failure.Failures;
 
 /** MariaDB and MySQL, through either one's driver. */
@@ -167,6 +168,12 @@ public final class MariaDbDialect extends GenericDialect {
   }
 
   @Override
+  public Term columnOfQuery(SourceConnection source, String from, String column, Declared declared)
+      throws SQLException {
+    return MariaDbColumns.term(column, valueRules().typeOf(declared), "unknown");
+  }
+
+  @Override
   public List<OpenTransaction> openTransactions(SourceConnection source, String table)
       throws SQLException {
     return activity.openTransactions(source);
@@ -180,11 +187,6 @@ public final class MariaDbDialect extends GenericDialect {
           "TIMESTAMP '" + CursorValues.sqlText(CursorValues.number(value)) + "'";
       default -> super.literal(value);
     };
-  }
-
-  @Override
-  public Optional<String> limited(Select select, long rows) {
-    return Optional.of(select.sql(rows));
   }
 
   @Override

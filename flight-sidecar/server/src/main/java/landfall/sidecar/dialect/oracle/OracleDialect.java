@@ -2,12 +2,14 @@ package landfall.sidecar.dialect.oracle;
 
 import java.sql.SQLException;
 import java.util.List;
+import java.util.Optional;
 import java.util.Set;
 import landfall.proto.v1.CursorValue;
 import landfall.proto.v1.Failure;
 import landfall.proto.v1.TableId;
 import landfall.sidecar.dialect.CursorValues;
 import landfall.sidecar.dialect.GenericDialect;
+import landfall.sidecar.dialect.Select;
 import landfall.sidecar.dialect.Syntax;
 import landfall.sidecar.failure.Failures;
 
@@ -105,5 +107,10 @@ public final class OracleDialect extends GenericDialect {
   @Override
   protected List<String> clockQueries() {
     return List.of("SELECT SYSTIMESTAMP, CAST(SYSTIMESTAMP AS TIMESTAMP) FROM DUAL");
+  }
+
+  @Override
+  public Optional<String> limited(Select select, long rows) {
+    return Optional.empty();
   }
 }

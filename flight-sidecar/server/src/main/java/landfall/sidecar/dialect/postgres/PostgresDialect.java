@@ -131,11 +131,6 @@ public final class PostgresDialect extends GenericDialect {
     return standardLiteral(value);
   }
 
-  @Override
-  public Optional<String> limited(Select select, long rows) {
-    return Optional.of(select.sql(rows));
-  }
-
   /**
    * This locks every partition too, which a false condition would not. Locks must come before the
    * snapshot that rows are read with: to an older one, a table that has been truncated and filled

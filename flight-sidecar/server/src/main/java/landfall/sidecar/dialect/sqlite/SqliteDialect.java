@@ -76,11 +76,6 @@ public final class SqliteDialect extends GenericDialect {
     return new Setup("", super.prepare(connection).endsWithRollback(), true);
   }
 
-  @Override
-  public Optional<String> limited(Select select, long rows) {
-    return Optional.of(select.sql(rows));
-  }
-
   /** As {@link #ordered} spells times. */
   @Override
   protected String literal(CursorValue value) {
@@ -142,6 +137,17 @@ public final class SqliteDialect extends GenericDialect {
                   : SqliteValues.declared(Declared.named(declared))));
     }
     return new KnownColumns(columns, true);
+  }
+
+  @Override
+  public Term columnOfQuery(SourceConnection source, String from, String column, Declared declared)
+      throws SQLException {
+    // The driver calls an expression NUMERIC, or whatever its first value is.
+    boolean isDeclared = !declared.isNamed("numeric", "null", "");
+    return new Term(
+        column,
+        column,
+        isDeclared ? SqliteValues.declared(declared) : byEveryRow(source, from, column));
   }
 
   /** Times are text in many forms, which compare rightly only in one. What is no time is NULL. */

@@ -1,0 +1,84 @@
+//! Keeping hidden columns out of a table, and hashed ones under one key.
+
+use anyhow::{Result, bail, ensure};
+
+use super::{Incompatible, LoadRequest};
+use crate::lake::commit::{Column, Commit, Log, unless_broken};
+use crate::lake::data::cursor::CURSOR;
+use crate::table::{Hidden, TableName, TableSettings};
+
+/// Fails if the folder has a hidden column in the clear, in any state that can still be read. It is
+/// not removed unasked: a slip in a glob would then empty every pinned close.
+pub async fn refuse_clear_columns(
+    log: &Log,
+    table: &TableName,
+    newest: Option<&Commit>,
+    hidden: &Hidden,
+) -> Result<()> {
+    if hidden.is_empty() || newest.is_some_and(|commit| commit.lineage.hidden == *hidden) {
+        return Ok(());
+    }
+    let check = |commit: &Commit| {
+        let columns = commit.shape.of_source().columns;
+        for column in columns.iter().filter(|column| column.hashed.is_none()) {
+            if let Some(setting) = hidden.setting_for(&column.name) {
+                bail!(
+                    "`{setting}` hides the column `{}`, which has already landed in the clear in \
+                     {}; remove the table and its history with `landfall drop {table}`, and the \
+                     next run lands it anew",
+                    column.name,
+                    log.folder.location(),
+                );
+            }
+        }
+        Ok(())
+    };
+    for (number, _) in log.records().await? {
+        unless_broken(log.read(number).await)?
+            .flatten()
+            .iter()
+            .try_for_each(check)?;
+    }
+    log.pins()
+        .await?
+        .iter()
+        .try_for_each(|pinned| check(&pinned.commit))
+}
+
+/// Another key would split every record and break every join, and no key would land the values.
+pub fn check_hashes(landed: &Commit, request: &LoadRequest) -> Result<(), Incompatible> {
+    let settings = &request.settings;
+    let hashed = landed
+        .shape
+        .columns
+        .iter()
+        .filter(|column| column.hashed.is_some());
+    for Column { name, hashed, .. } in hashed.filter(|column| settings.lands(&column.name)) {
+        let (cause, cure) = match settings.fingerprint_for(name) {
+            now if now == *hashed || request.full_refresh => continue,
+            Some(_) => (
+                "under another key",
+                "put back the file that `hash_key_file` named".to_owned(),
+            ),
+            None => (
+                "which the config no longer asks for",
+                format!("add it to `hash`, as in hash = [{name:?}]"),
+            ),
+        };
+        let cause = format!("column `{name}` has landed as a hash, {cause}");
+        return Err(Incompatible { cause, cure });
+    }
+    Ok(())
+}
+
+pub fn mark_hashed(incoming: &mut [Column], settings: &TableSettings) -> Result<()> {
+    for column in incoming.iter_mut().filter(|column| column.name != CURSOR) {
+        ensure!(
+            !settings.hidden.excludes(&column.name),
+            "the sidecar sent `{}` despite `exclude_everywhere`; upgrade every sidecar",
+            column.name
+        );
+        column.hashed = settings.fingerprint_for(&column.name);
+    }
+    Ok(())
+}

@@ -1,0 +1,8 @@
+//! A table's earlier states: finding one, keeping it under a name, and making it current again.
+
+mod at;
+mod pin;
+mod restore;
+
+pub use self::at::State;
+pub use self::pin::{Pin, PinName, PinnedTable};
