@@ -10,7 +10,9 @@ groups:
           summary: No landfall serve is being scraped, so its other alerts are blind
 
       - alert: LandfallTableStale
-        expr: landfall_table_age_seconds > 3 * 3600
+        expr: >-
+          landfall_table_age_seconds > 3 * 3600
+          unless landfall_table_age_seconds <= landfall_table_every_seconds + 3 * 3600
         for: 5m
         labels: { severity: critical }
         annotations:
@@ -74,3 +76,15 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: Compaction or pruning failed; the log gives the cause
+
+      - alert: LandfallAfterRunFailed
+        expr: increase(landfall_after_run_failures_total[70m]) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: The tables landed, but after_run failed; the log has its output
+
+      - alert: LandfallConfigRefused
+        expr: landfall_config_ok == 0
+        labels: { severity: warning }
+        annotations:
+          summary: A new config was not taken, and would stop the next start; the page gives the cause

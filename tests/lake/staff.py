@@ -1,5 +1,6 @@
 """A table of people in both lakes, on any store, and a search of all that the lakes hold."""
 
+import hmac
 import io
 import json
 import secrets
@@ -14,6 +15,7 @@ from lake.stores import path_of
 
 # She sorts last by name and first by address, so that statistics quote her.
 HER = {"id": 17, "name": "Zuzanna Wrobel", "email": "aaa.wrobel@example.org", "iban": "PL61109010"}
+KEY = b"\x00\xff a key with a line end\r\n"
 
 
 class Staff(Job):
@@ -108,3 +110,12 @@ def unordered(rows):
     return sorted(
         repr(sorted((k, str(v)) for k, v in row.items() if v is not None)) for row in rows
     )
+
+
+def hashed(text, key=KEY):
+    return hmac.new(key, text.encode(), "sha256").hexdigest()
+
+
+def hide(job, *columns, key=KEY):
+    (job.landfall.folder / "hash.key").write_bytes(key)
+    job.top["hash_key_file"], job.settings["hash"] = "hash.key", list(columns)

@@ -1,22 +1,10 @@
 """`exclude_everywhere` and `hash`: the plain value leaves the sidecar in no way."""
 
-import hmac
-
 import pytest
 
-from lake.staff import HER
+from lake.staff import HER, KEY, hashed, hide
 
-KEY = b"\x00\xff a key with a line end\r\n"
 paths = pytest.mark.parametrize("path", ["arrow", "rows"])
-
-
-def hashed(text, key=KEY):
-    return hmac.new(key, text.encode(), "sha256").hexdigest()
-
-
-def hide(job, *columns, key=KEY):
-    (job.landfall.folder / "hash.key").write_bytes(key)
-    job.top["hash_key_file"], job.settings["hash"] = "hash.key", list(columns)
 
 
 @pytest.mark.parametrize("staff", ["disk", "azure", "s3"], indirect=True)

@@ -7,6 +7,9 @@ tests:
     input_series:
       - { series: landfall_running, values: 0x80 }
       - { series: 'landfall_table_age_seconds{table="t"}', values: 3600x80 }
+      - { series: 'landfall_table_age_seconds{table="nightly"}', values: 0+600x80 }
+      - { series: 'landfall_table_every_seconds{table="nightly"}', values: 86400x80 }
+      - { series: landfall_config_ok, values: 1x80 }
       - { series: 'landfall_table_failing{table="t"}', values: 0x72 1x5 0 0 }
       - { series: 'landfall_sidecar_up{sidecar="s"}', values: 1x80 }
       - { series: 'landfall_runs_total{status="ok"}', values: 0+0.17x80 }
@@ -25,6 +28,10 @@ tests:
     input_series:
       - { series: 'landfall_table_age_seconds{table="t"}', values: 0+600x80 }
       - { series: 'landfall_table_failing{table="t"}', values: 1x80 }
+      - { series: 'landfall_table_age_seconds{table="late"}', values: 0+600x80 }
+      - { series: 'landfall_table_every_seconds{table="late"}', values: 21600x80 }
+      - { series: landfall_config_ok, values: 0x80 }
+      - { series: landfall_after_run_failures_total, values: 0x76 1x3 }
       - { series: 'landfall_sidecar_up{sidecar="s"}', values: 0x80 }
       - { series: 'landfall_runs_total{status="ok"}', values: 0+0.17x80 }
       - { series: 'landfall_runs_total{status="not_started"}', values: 0x76 1x3 }
@@ -39,7 +46,9 @@ tests:
         eval_time: 13h
         exp_samples:
           - { labels: '{alertname="LandfallDown"}', value: 1 }
-          - { labels: '{alertname="LandfallTableStale"}', value: 1 }
+          - { labels: '{alertname="LandfallTableStale"}', value: 2 }
+          - { labels: '{alertname="LandfallAfterRunFailed"}', value: 1 }
+          - { labels: '{alertname="LandfallConfigRefused"}', value: 1 }
           - { labels: '{alertname="LandfallTableFailing"}', value: 1 }
           - { labels: '{alertname="LandfallRunNotStarted"}', value: 1 }
           - { labels: '{alertname="LandfallSidecarDown"}', value: 1 }

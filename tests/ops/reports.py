@@ -67,9 +67,10 @@ class StoredRun:
             "totals": {
                 "tables": len(statuses),
                 "landed": statuses.count("ok"),
-                "failed": statuses.count("failed"),
+                "failed": statuses.count("failed") + statuses.count("timed_out"),
+                "fallbacks": sum("fallback" in table for table in self.tables),
                 "rows": sum(table["rows"] for table in self.tables),
-                **dict.fromkeys(["bytes", "fallbacks", "retries", "login_retries"], 0),
+                **dict.fromkeys(["bytes", "retries", "login_retries"], 0),
                 "logins": 1,
                 "seconds": SECONDS,
             },

@@ -1,8 +1,10 @@
 import json
 import re
+from datetime import timedelta
 from pathlib import Path
 
-from harness import wait_until
+from harness import free_port, wait_until
+from harness.clock import WrongClock
 from ops.reports import StoredRun
 
 
@@ -83,3 +85,92 @@ def test_missing_and_damaged_runs_are_explained(landfall):
     assert "is damaged" in ask(landfall, "status", "30000101T000000.000Z-dead").stderr
     unknown = ask(landfall, "status", "nope")
     assert (unknown.code, "`landfall runs` lists them" in unknown.stderr) == (2, True)
+
+
+def test_a_failing_table_stays_in_sight_after_a_run_of_another(source, landfall):
+    tenant, sidecar = source
+    tenant.seed("ln_ledger"), tenant.seed("ln_items", rows=1234), tenant.seed("other")
+    config = (
+        f'current_to = "{landfall.folder}/current"\n[[tables]]\nmatch = "*"\nmode = "incremental"'
+    )
+    landfall.run(sidecar, config=config).ok()
+    ask(landfall, "pin", "close").ok()
+    refusal = tenant.fault("query", "refuse", table="ln_ledger", times=0, message="Quota exceeded")
+    assert landfall.run(sidecar, config=config).code == 1
+    tenant.alter("ln_items", {"grade": "integer"})
+    landfall.run(sidecar, "ln_items", config=config).ok()
+
+    assert re.search(r"^ln_ledger +failing .*Quota exceeded", ask(landfall, "status").stdout, re.M)
+    assert [t["name"] for t in ask_json(landfall, "status")["troubled_tables"]] == ["ln_ledger"]
+    for search, found in {
+        "": ["ln_ledger", "ln_items", "other"], "ITEM": ["ln_items"], "ln_*": ["ln_ledger", "ln_items"],
+        "failing": ["ln_ledger"], "exceeded quota": ["ln_ledger"], "is:ok ln_": ["ln_items"], "zz": [],
+    }.items():  # fmt: skip
+        assert [t["name"] for t in ask_json(landfall, "status", f"--tables={search}")] == found
+
+    ledger = ask(landfall, "status", "--table", "LN_LEDGER")
+    assert ledger.code == 1 and "Quota exceeded" in ledger.stdout
+    items = ask(landfall, "status", "--table", "ln_items", "--current-to", "current").ok().stdout
+    for fact in (
+        "Total rows +1,234 rows",
+        "Watermark +20",
+        "Key +\\w",
+        "Current table +1,234",
+        "Pins +close",
+        "`grade`",
+        "#+",
+    ):
+        assert re.search(fact, items), items
+    assert ask(landfall, "status", "--table", "nope").code == 2
+
+    refusal.release()
+    ask(landfall, "drop", "--yes", "other")
+    ask(landfall, "unpin", "close").ok()
+    ask(landfall, "drop", "--yes", "ln_ledger").ok()
+    assert ask_json(landfall, "status")["troubled_tables"] == []
+
+
+def test_a_table_is_stale_by_its_own_cadence_and_retired_once_the_config_leaves_it(
+    source, landfall, tmp_path
+):
+    tenant, sidecar = source
+    tenant.seed("hourly"), tenant.seed("nightly")
+    config = landfall.folder / "landfall.toml"
+    nightly = 'schedule = "5 * * * *"\n[[tables]]\nmatch = "nightly"\nevery = "1d"\n'
+    config.write_text(nightly + '[[tables]]\nmatch = "hourly"')
+    landfall.run(sidecar).ok()
+    landfall.env |= WrongClock(tmp_path, timedelta(hours=5)).env
+
+    def health():
+        return {t["name"]: t["state"] for t in ask_json(landfall, "status", "--tables")}
+
+    assert health() == {"hourly": "stale", "nightly": "ok"}
+    config.write_text(nightly)
+    landfall.run(sidecar).ok()
+    assert health() == {"hourly": "retired", "nightly": "ok"}
+
+
+def test_a_killed_run_gives_way_to_the_next_at_once(source, landfall):
+    tenant, sidecar = source
+    held = tenant.fault("query", "hold", table=tenant.seed("t"))
+    with landfall.start(sidecar):
+        held.wait()
+    held.release()
+    unstarted = landfall.run(f"grpc://127.0.0.1:{free_port()}", "--sidecar-wait=1ms").report
+    assert ask_json(landfall, "status")["run_id"] == unstarted["run_id"]
+    tenant.fault("query", "refuse", table="t", times=0)
+    landfall.run(sidecar)
+    assert [run["status"] for run in ask_json(landfall, "runs")] == [
+        "failed",
+        "not_started",
+        "lost",
+    ]
+
+
+def test_a_table_that_times_out_after_a_refusal_tells_of_the_refusal(source, landfall):
+    tenant, sidecar = source
+    tenant.fault("query", "refuse", table=tenant.seed("t"), message="Quota exceeded")
+    held = tenant.fault("query", "hold", table="t")
+    table = landfall.run(sidecar, "--table-timeout=4s").tables["t"]
+    held.release()
+    assert table["status"] == "timed_out" and "Quota exceeded" in table["error"]

@@ -177,6 +177,16 @@ def test_flight_sql_gives_the_same_values(site):
             assert_column(answer["v"], kind, [v for _, v in table.rows], table.name)
 
 
+def test_a_query_lands_the_same_values_as_its_table(site, tmp_path):
+    tables = [*site.standard, *site.random[:3]]
+    entry = "[[tables]]\nname = 'q_{}'\nquery = '''{}'''\n"
+    config = "".join(entry.format(t.name, site.source.select_all(t.name)) for t in tables)
+    queried = Landing.of(site.sidecar, tmp_path, config=config)
+    for table in tables:
+        expected = site.landings["arrow"].read(table.name, "arrow")
+        assert_identical(queried.read(f"q_{table.name}", "arrow"), expected)
+
+
 def test_choosing_every_table_takes_in_none_of_the_sources_own(site):
     made = [*site.standard, *site.random, *site.named, site.empty, ORDERS]
     landed = site.landings["arrow"].tables

@@ -9,7 +9,7 @@ use super::output::say;
 use super::upkeep::LandedTables;
 use crate::config::{Config, Pattern};
 use crate::lake::LakeOptions;
-use crate::report::redact;
+use crate::report::{Standing, redact};
 use crate::words::counted;
 
 /// Delete tables from the destination, with all their history
@@ -75,6 +75,14 @@ impl Drop {
             }
         }
         redact(lake, &tables).await.or_fail()?;
+        let forget = |standing: &mut Standing| {
+            tables
+                .iter()
+                .filter_map(|table| standing.tables.remove(table))
+                .count()
+                > 0
+        };
+        Standing::amend_all(lake, forget).await.or_fail()?;
         say(format_args!("Dropped {all}"));
         Ok(())
     }

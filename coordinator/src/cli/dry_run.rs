@@ -7,6 +7,7 @@ use super::output::say;
 use crate::dispatch::Visit;
 use crate::proto::SourceClock;
 use crate::run::{PlannedTable, Planner, Runner, Sessions, consult};
+use crate::serve::word;
 use crate::words::{counted, grouped};
 
 /// Prints the tables in the order in which they would start, each with its SQL.
@@ -41,7 +42,7 @@ pub async fn show_plan(runner: &Runner) -> Outcome {
         counted(runner.sessions.into(), "session"),
         runner.path.first(),
     ));
-    let reads = plan.tables.iter().filter(|table| !table.is_idle());
+    let reads = plan.tables.iter().filter(|table| table.unread.is_none());
     let reads = reads.map(|table| u64::from(table.ways) + u64::from(table.ways > 1));
     let planning = runner.account.credentials.meter.take().queries + u64::from(asks_clock);
     let queries = planning + reads.sum::<u64>();
@@ -51,8 +52,12 @@ pub async fn show_plan(runner: &Runner) -> Outcome {
     ));
     for table in plan.tables {
         let name = table.name.clone();
-        if table.is_idle() {
-            say(format_args!("\n-- {name}: idle, and not read"));
+        if let Some(unread) = table.unread {
+            say(format_args!(
+                "
+-- {name}: {}, and not read",
+                word(unread).replace('_', " ")
+            ));
             continue;
         }
         let explaining = async {

@@ -18,6 +18,8 @@ pub enum Exit {
     Usage(anyhow::Error),
     /// 3: the work could not start.
     NotStarted(anyhow::Error),
+    /// 4: every table landed, but `after_run` failed.
+    AfterRun,
 }
 
 /// `?` means that the work could not start, unless the error is a [`BadChoice`].
@@ -60,6 +62,7 @@ pub fn code(outcome: Outcome, typed: &Typed) -> ExitCode {
     let (code, error) = match outcome {
         Ok(()) => return ExitCode::SUCCESS,
         Err(Exit::Incomplete) => return ExitCode::from(1),
+        Err(Exit::AfterRun) => return ExitCode::from(4),
         Err(Exit::Usage(error)) => (2, error),
         Err(Exit::NotStarted(error)) => (3, error),
     };

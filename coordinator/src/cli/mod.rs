@@ -114,7 +114,7 @@ impl Cli {
             Command::Tables(command) => command.execute(config()?).await,
             Command::Schema(command) => command.execute(config()?).await,
             Command::Run(command) => command.execute(config()?).await,
-            Command::Serve(command) => command.execute(config()?).await,
+            Command::Serve(command) => command.execute(self.config.as_deref()).await,
             Command::Status(command) => command.execute(config()?).await,
             Command::Runs(command) => command.execute(config()?).await,
             Command::Files(command) => command.execute(config()?).await,

@@ -11,11 +11,13 @@ use super::flags::{GatewayFlag, JobFlag, SourceFlags, Turns, WriteFlags, period}
 use super::output::say;
 use super::signals::stop_on_signal;
 use crate::config::{Config, JobName, Pattern, Period, Sessions, TypedLookback, Word};
-use crate::launch::Turn;
+use crate::launch::Keeper;
 use crate::proof::routine_check;
 use crate::report::{Recorder, show_progress};
+use crate::run::AfterRun;
 use crate::run::{Journal, Limits, Runner, Selection};
 use crate::table::PathChoice;
+use crate::table::Shard;
 
 /// Land tables as Parquet, each with its own commit
 #[derive(Args)]
@@ -37,6 +39,10 @@ pub struct Run {
     /// Run only the tables that did not land when their last run had them
     #[arg(long, env = "LANDFALL_RETRY_FAILED", value_parser = BoolishValueParser::new())]
     retry_failed: bool,
+    /// Land only this share of the tables, counted from 0: 0/3, 1/3 and 2/3 land each table once
+    #[arg(long, env = "LANDFALL_SHARD", value_name = "I/N")]
+    shard: Option<Shard>,
+
     /// Show the plan and its SQL, and write nothing
     #[arg(long, env = "LANDFALL_DRY_RUN", value_parser = BoolishValueParser::new())]
     dry_run: bool,
@@ -52,26 +58,33 @@ impl Run {
         let (flags, job) = (&self.runner, self.runner.job(&config));
         let lake = flags.write.destination(&config)?.lake;
         let recorder = Recorder::start(lake.location(), &job);
+        recorder.set_shard(self.shard);
         let report_file = self.report.filter(|_| !self.dry_run);
         // From now on the file is about this run, however that ends.
         if let Some(path) = &report_file {
             recorder.snapshot().copy_to(path).usage()?;
         }
-        let runner = match flags.runner(&config, Turns::Whole) {
-            Ok((runner, _)) => Runner {
-                full_refresh: self.full_refresh,
-                retry_failed: self.retry_failed,
-                accept_source: self.accept_source,
-                accept_shrink: self.accept_shrink,
-                lookback: self.lookback.map(|typed| typed.0),
-                report_file,
-                ..runner
-            },
+        let keeper;
+        let runner = match flags.runner(&config, self.shard.map_or(Turns::Whole, Turns::OfShard)) {
+            Ok((runner, private)) => {
+                keeper = private;
+                Runner {
+                    shard: self.shard,
+                    full_refresh: self.full_refresh,
+                    retry_failed: self.retry_failed,
+                    accept_source: self.accept_source,
+                    accept_shrink: self.accept_shrink,
+                    lookback: self.lookback.map(|typed| typed.0),
+                    report_file,
+                    ..runner
+                }
+            }
             Err(Exit::NotStarted(error)) if !self.dry_run => {
                 let selection = flags.selection(&config);
                 let journal = Journal {
                     lake: &lake,
                     job: &job,
+                    shard: self.shard,
                     stop: &stop_on_signal()?,
                     report_file: report_file.as_deref(),
                     owed: (!self.retry_failed).then_some(&selection),
@@ -90,8 +103,11 @@ impl Run {
             () = show_progress(&recorder, self.runner.progress_interval(&config)) => unreachable!(),
         };
         say(report.summary().trim_end());
+        keeper.iter().for_each(Keeper::dismiss);
+        let is_followed_up = runner.follow_up(&recorder, &stop).await;
         match report.totals.failed {
-            0 => Ok(()),
+            0 if is_followed_up => Ok(()),
+            0 => Err(Exit::AfterRun),
             _ => Err(Exit::Incomplete),
         }
     }
@@ -152,8 +168,8 @@ struct TuningFlags {
 }
 
 impl RunnerFlags {
-    /// Also gives the account's turn, if the sidecar is a private one.
-    pub fn runner(&self, config: &Config, turns: Turns) -> Result<(Runner, Option<Turn>), Exit> {
+    /// Also gives the sidecar, if that is a private one.
+    pub fn runner(&self, config: &Config, turns: Turns) -> Result<(Runner, Option<Keeper>), Exit> {
         let tuning = &self.tuning;
         let destination = self.write.destination(config)?;
         if destination.current.is_none() && self.write.to.current_to(config).is_some() {
@@ -162,7 +178,7 @@ impl RunnerFlags {
         }
         let sessions = self.sessions.or(config.sessions).map(|count| count.0);
         let sessions = destination.memory.sessions(sessions);
-        let (account, turn) = self.source.reach(config, Some(sessions), turns)?;
+        let (account, keeper) = self.source.reach(config, Some(sessions), turns)?;
         let runner = Runner {
             account,
             sessions,
@@ -186,6 +202,12 @@ impl RunnerFlags {
             },
             split_rows: tuning.split_rows.or(config.split_rows),
             split_ways: tuning.split_ways.or(config.split_ways).map(|ways| ways.0),
+            shard: None,
+            after_run: (!config.after_run.is_empty()).then(|| AfterRun {
+                words: config.after_run.clone(),
+                folder: config.folder.clone(),
+                limit: period(None, config.after_run_timeout, 30 * 60),
+            }),
             retry_failed: false,
             full_refresh: false,
             accept_source: false,
@@ -193,7 +215,7 @@ impl RunnerFlags {
             lookback: None,
             report_file: None,
         };
-        Ok((runner, turn))
+        Ok((runner, keeper))
     }
 
     fn job(&self, config: &Config) -> JobName {

@@ -40,7 +40,8 @@ impl Runs {
         });
         let reports: Vec<_> = without_tables.try_collect().await?;
         let now = Utc::now();
-        let views = reports.iter().map(|report| RunView::new(report, now));
+        let all = Vec::from_iter(&reports);
+        let views = all.iter().map(|report| RunView::among(report, &all, now));
         if self.json {
             say(format_args!(
                 "{:#}",
@@ -69,7 +70,9 @@ impl Runs {
 fn line(view: RunView) -> Vec<String> {
     let (report, totals) = (view.report, &view.report.totals);
     vec![
-        report.run_id.clone(),
+        report.shard.map_or(report.run_id.clone(), |shard| {
+            format!("{} (shard {shard})", report.run_id)
+        }),
         view.status().replace('_', " "),
         span(report.elapsed_seconds()),
         format!("{}/{}", totals.landed, totals.tables),

@@ -1,11 +1,13 @@
 use std::net::{Ipv4Addr, SocketAddr};
+use std::path::Path;
 
-use anyhow::Context;
+use anyhow::{Context, anyhow, ensure};
 use clap::Args;
 use clap::builder::BoolishValueParser;
 use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
 
-use super::exit::{Outcome, Usage};
+use super::exit::{Exit, Outcome, Usage};
 use super::flags::Turns;
 use super::output::say;
 use super::run::RunnerFlags;
@@ -52,29 +54,13 @@ pub struct Serve {
 }
 
 impl Serve {
-    pub async fn execute(self, config: Config) -> Outcome {
-        let schedule = self.schedule.as_ref().or(config.schedule.as_ref()).cloned();
-        let schedule = schedule.context(
-            "no schedule; give --schedule, or set `schedule` in the config, as in \"5 * * * *\"",
-        );
-        let schedule = schedule.usage()?;
-        let (runner, turn) = self.runner.runner(&config, Turns::EachRun)?;
-        let service = Service {
-            runner,
-            turn,
-            schedule,
-            zone: self
-                .time_zone
-                .clone()
-                .or(config.time_zone.clone())
-                .unwrap_or_default(),
-            run_at_start: self.run_at_start.or(config.run_at_start).unwrap_or(false),
-            progress_interval: self.runner.progress_interval(&config),
-        };
+    pub async fn execute(self, config_file: Option<&Path>) -> Outcome {
+        // First, so that a SIGHUP during the start does not end the process.
+        let hangups = signal(SignalKind::hangup())?;
+        let config = Config::load(config_file).usage()?;
+        let service = self.service(&config)?;
         let stop = stop_on_signal()?;
-
-        let loopback = Listen(SocketAddr::from((Ipv4Addr::LOCALHOST, DEFAULT_PORT)));
-        let Listen(address) = self.http_listen.or(config.http_listen).unwrap_or(loopback);
+        let address = self.address(&config);
         let listener = TcpListener::bind(address).await;
         let listener = listener
             .with_context(|| format!("cannot listen on {address}; choose another --http-listen"))?;
@@ -82,7 +68,48 @@ impl Serve {
             "listening on http://{}",
             listener.local_addr()?
         ));
-        Ok(service.serve(listener, self.upkeep(&config), &stop).await?)
+        let reload = || {
+            let config = Config::load(config_file)?;
+            ensure!(
+                self.address(&config) == address,
+                "a new `http_listen` needs a restart"
+            );
+            config.tables.check_hash_key()?;
+            self.service(&config).map_err(|exit| match exit {
+                Exit::Usage(error) | Exit::NotStarted(error) => error,
+                Exit::Incomplete | Exit::AfterRun => anyhow!("see the log"),
+            })
+        };
+        Ok(service.serve(listener, hangups, reload, &stop).await?)
+    }
+
+    fn service(&self, config: &Config) -> Result<Service, Exit> {
+        let schedule = self.schedule.as_ref().or(config.schedule.as_ref()).cloned();
+        let schedule = schedule.context(
+            "no schedule; give --schedule, or set `schedule` in the config, as in \"5 * * * *\"",
+        );
+        let schedule = schedule.usage()?;
+        let (runner, keeper) = self.runner.runner(config, Turns::EachRun)?;
+        Ok(Service {
+            runner,
+            keeper,
+            schedule,
+            zone: self
+                .time_zone
+                .clone()
+                .or(config.time_zone.clone())
+                .unwrap_or_default(),
+            run_at_start: self.run_at_start.or(config.run_at_start).unwrap_or(false),
+            progress_interval: self.runner.progress_interval(config),
+            upkeep: self.upkeep(config),
+        })
+    }
+
+    fn address(&self, config: &Config) -> SocketAddr {
+        let loopback = SocketAddr::from((Ipv4Addr::LOCALHOST, DEFAULT_PORT));
+        self.http_listen
+            .or(config.http_listen)
+            .map_or(loopback, |listen| listen.0)
     }
 
     fn upkeep(&self, config: &Config) -> Option<Upkeep> {

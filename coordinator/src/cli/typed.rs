@@ -75,7 +75,9 @@ impl Typed {
             Some(URL_FLAG) => Ok(()),
             // A record's key may well be a UUID, and a pin's name look as random.
             Some("--match") => Ok(()),
-            Some("--at" | "--table") => secret::refuse_if_plain(&value.place, &value.text),
+            Some("--at" | "--table" | "--tables") => {
+                secret::refuse_if_plain(&value.place, &value.text)
+            }
             Some(_) => secret::refuse(&value.place, &value.text),
             None => secret::refuse_if_plain(&value.place, &value.text),
         })

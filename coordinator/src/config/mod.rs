@@ -74,6 +74,12 @@ pub struct Config {
     pub split_ways: Option<Sessions>,
     pub progress_interval: Option<Period>,
 
+    #[serde(default)]
+    pub after_run: Vec<String>,
+    pub after_run_timeout: Option<Period>,
+    /// The one that the file is in.
+    #[serde(skip)]
+    pub folder: PathBuf,
     pub schedule: Option<Schedule>,
     pub time_zone: Option<Zone>,
     pub run_at_start: Option<bool>,
@@ -146,6 +152,7 @@ impl Config {
         for path in paths.into_iter().flatten() {
             *path = folder.join(&path);
         }
+        self.folder = std::path::absolute(Path::new(".").join(folder)).unwrap_or_default();
         let lakes = [&mut self.to, &mut self.current_to].into_iter().flatten();
         for to in lakes.filter(|to| names_a_folder(to)) {
             *to = folder.join(&to).to_string_lossy().into_owned();

@@ -50,7 +50,7 @@ fn screen_text(key: &str, text: &str) -> Result<(), String> {
         Err(format!(
             "{place} holds a NUL character, at which a driver may cut it short; remove that"
         ))
-    } else if key == "jdbc_url" || SQL_KEYS.contains(&key) {
+    } else if ["jdbc_url", "after_run"].contains(&key) || SQL_KEYS.contains(&key) {
         Ok(())
     } else if NAME_KEYS.contains(&key) {
         secret::refuse_if_plain(&place, text)

@@ -194,6 +194,12 @@ impl TableRules {
         self.last(|entry| entry.key.clone()).unwrap_or_default()
     }
 
+    pub fn check_hash_key(&self) -> Result<()> {
+        self.hash_key_file
+            .iter()
+            .try_for_each(|_| self.hash_key().map(drop))
+    }
+
     /// Read only where it is used, so that those who only read the lake need not have it.
     pub fn hash_key(&self) -> Result<HashKey> {
         let path = self

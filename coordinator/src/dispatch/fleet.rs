@@ -80,6 +80,20 @@ impl Fleet {
         self.read(|state| state.roster.attached().map(|m| m.pulse.sessions).sum())
     }
 
+    /// Why no table can start just now, if that is not for want of a free session.
+    pub fn hold_up(&self) -> Option<&'static str> {
+        if self.read(|state| state.roster.attached().next().is_none()) {
+            Some("every sidecar is lost, and the run is waiting for one to come back")
+        } else if self.read(|state| state.gate.is_draining()) {
+            Some(
+                "sessions were lost, so the run is draining its streams to log in again; no table starts until those have ended",
+            )
+        } else {
+            let is_warming = self.0.warming.try_lock().is_err();
+            is_warming.then_some("sessions were lost, and the run is logging in again")
+        }
+    }
+
     /// Joins the queue for a session at once. Lower ranks are served first.
     pub fn slot(&self, rank: usize) -> impl Future<Output = Result<Slot, CallError>> + use<> {
         let mut place = Place {

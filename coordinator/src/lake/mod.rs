@@ -36,9 +36,10 @@ pub use load::{
     Part, RecordsReturned, UnclearSurplus,
 };
 use opening::Search;
-pub use past::{Pin, PinName, PinnedTable, State};
+pub use past::{Overview, Pin, PinName, PinnedTable, State};
 pub use reports::{RUNS_KEPT, StoredRun, new_run_id};
 use store::Folder;
+pub use store::Lock;
 pub use upkeep::{CompactOptions, PruneOptions, Pruned, Verified};
 
 /// How many small requests go to the store at once.

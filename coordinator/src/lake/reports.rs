@@ -1,7 +1,7 @@
 //! Run reports, kept in `_runs/`, and beside them the file in which each job keeps its standing.
 
 use std::cmp::Reverse;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -9,14 +9,23 @@ use bytes::Bytes;
 use chrono::{DateTime, NaiveDateTime, Utc};
 use serde::Deserialize;
 
+use super::store::Lock;
 use super::{Lake, Pruned};
 use crate::config::JobName;
+use crate::table::Shard;
 use crate::table::TableName;
 
 pub(super) const RUNS: &str = "_runs";
+const SHARDS: &str = "_shards";
 /// This many of a job's latest reports stay whatever their age.
 pub const RUNS_KEPT: usize = 48;
 const ID_TIME: &str = "%Y%m%dT%H%M%S%.3fZ";
+
+pub struct StoredStanding {
+    pub shard: Option<Shard>,
+    pub location: String,
+    pub json: Bytes,
+}
 
 /// A run that has a report.
 #[derive(Clone, PartialEq)]
@@ -102,12 +111,59 @@ impl Lake {
         self.root.get(&report_path(run_id)).await
     }
 
-    pub async fn standing(&self, job: &JobName) -> Result<Option<Bytes>> {
-        self.root.get(&standing_path(job)).await
+    /// The job's own file first, if it has one, then those of its shards.
+    pub async fn standings(&self, job: &JobName) -> Result<Vec<StoredStanding>> {
+        let shards = self.root.child(&shards_folder(job)).list().await?;
+        let shards = shards.iter().filter_map(|o| {
+            o.path
+                .strip_suffix(".json")?
+                .replace("-of-", "/")
+                .parse()
+                .ok()
+        });
+        let mut stored = Vec::new();
+        for shard in [None].into_iter().chain(Vec::from_iter(shards.map(Some))) {
+            let path = standing_path(job, shard);
+            let location = self.root.locate(&path);
+            stored.extend(self.root.get(&path).await?.map(|json| StoredStanding {
+                shard,
+                location,
+                json,
+            }));
+        }
+        Ok(stored)
     }
 
-    pub async fn put_standing(&self, job: &JobName, json: Bytes) -> Result<()> {
-        self.root.put(&standing_path(job), json).await
+    /// Shards at once would overwrite each other, so each has a file. The job's own replaces them.
+    pub async fn put_standing(
+        &self,
+        job: &JobName,
+        shard: Option<Shard>,
+        json: Bytes,
+    ) -> Result<()> {
+        self.root.put(&standing_path(job, shard), json).await?;
+        let shards = self.root.child(&shards_folder(job));
+        if shard.is_none() {
+            for object in shards.list().await? {
+                shards.delete(&object.path).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The jobs that have a report.
+    pub async fn jobs(&self) -> Result<Vec<JobName>> {
+        let runs = self.runs().await?;
+        let names = BTreeSet::from_iter(runs.iter().map(StoredRun::job));
+        Ok(names
+            .into_iter()
+            .filter_map(|name| name.parse().ok())
+            .collect())
+    }
+
+    /// Shards that have a sidecar each know nothing of one another, but they share the destination.
+    pub async fn take_shards_turn(&self) -> Result<Lock> {
+        Lock::take(self.root.child(SHARDS).child("turn"), "another shard").await
     }
 
     /// Deletes the reports of one job, or of all, that are older than the retention. A table's last
@@ -174,6 +230,13 @@ fn report_path(run_id: &str) -> String {
     format!("{RUNS}/{run_id}.json")
 }
 
-fn standing_path(job: &JobName) -> String {
-    format!("_job{}.json", job.suffix())
+fn standing_path(job: &JobName, shard: Option<Shard>) -> String {
+    match shard {
+        None => format!("_job{}.json", job.suffix()),
+        Some(Shard { index, count }) => format!("{}/{index}-of-{count}.json", shards_folder(job)),
+    }
+}
+
+fn shards_folder(job: &JobName) -> String {
+    format!("{SHARDS}/job{}", job.suffix())
 }

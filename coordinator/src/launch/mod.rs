@@ -35,18 +35,38 @@ pub struct PrivateSidecar {
     pub turn: Turn,
 }
 
+/// A private sidecar that has started. It goes on when this is dropped.
+pub struct Keeper {
+    pub turn: Turn,
+    stop: CancellationToken,
+}
+
+impl Keeper {
+    /// Ends the sidecar, and gives up the turn.
+    pub fn dismiss(&self) {
+        self.stop.cancel();
+        self.turn.release();
+    }
+}
+
 impl PrivateSidecar {
     /// Starts it on a loopback port with a token of its own, and there again whenever it dies.
     /// Starting does not reach the source, so it needs no turn.
-    pub async fn start(self) -> Result<(Address, Credentials)> {
+    pub async fn start(self) -> Result<(Address, Credentials, Keeper)> {
         let token = new_token().context("cannot write the private sidecar's token; set TMPDIR")?;
         let credentials = Credentials::read(Some(token.path()), None)?;
+        let turn = self.turn.clone();
         let launch = Launch::new(self, token)?;
         let running = launch.start(0).await?;
         let address = format!("grpc://127.0.0.1:{}", running.port).parse();
         let (keepers, stop) = &*KEEPERS;
-        keepers.spawn(keep(launch, running, stop));
-        Ok((address.map_err(anyhow::Error::msg)?, credentials))
+        let stop = stop.child_token();
+        keepers.spawn(keep(launch, running, stop.clone()));
+        Ok((
+            address.map_err(anyhow::Error::msg)?,
+            credentials,
+            Keeper { turn, stop },
+        ))
     }
 }
 
@@ -58,7 +78,7 @@ pub async fn stop_private_sidecars() {
     keepers.wait().await;
 }
 
-async fn keep(launch: Launch, mut running: Running, stop: &CancellationToken) {
+async fn keep(launch: Launch, mut running: Running, stop: CancellationToken) {
     while let Some(end) = stop.run_until_cancelled(running.ended()).await {
         warn!("the private sidecar has died ({end}); starting it again");
         let Some(again) = stop

@@ -19,13 +19,16 @@ pub struct DirectSource {
 }
 
 impl DirectSource {
+    pub fn is_compass(&self) -> bool {
+        let url = self.jdbc_url.as_deref().unwrap_or(COMPASS_SCHEME);
+        url.trim().to_lowercase().starts_with(COMPASS_SCHEME)
+    }
+
     /// The same for two sources on one account, whichever copy of the credentials they use. It
     /// holds no password.
     pub fn account(&self) -> String {
-        let url = self.jdbc_url.as_deref().unwrap_or(COMPASS_SCHEME);
-        let url = url.trim().to_lowercase();
-        if !url.starts_with(COMPASS_SCHEME) {
-            return without_credentials(&url).to_owned();
+        if let Some(url) = self.jdbc_url.as_ref().filter(|_| !self.is_compass()) {
+            return without_credentials(&url.trim().to_lowercase()).to_owned();
         }
         // The sidecar explains a file that cannot be read, and logs in with none.
         let ionapi = self

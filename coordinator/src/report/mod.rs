@@ -2,6 +2,7 @@
 
 mod check;
 mod copy;
+mod pace;
 mod past;
 mod payloads;
 mod progress;
@@ -18,6 +19,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::check::{CheckReport, CheckStatus, Depth, Sides, verify_report};
 pub use self::copy::replace_file;
+use self::pace::Pace;
 pub use self::past::{PastRuns, latest_runs, read_reports};
 pub use self::payloads::PayloadMark;
 pub use self::progress::{BARS, show_progress};
@@ -25,7 +27,11 @@ pub use self::recorder::{Recorder, TableRecorder};
 pub use self::redact::{Redacted, redact};
 pub use self::standing::{Standing, TableStanding};
 use crate::lake::IdleRead;
+use crate::table::Shard;
 use crate::table::{ReadPath, TableName};
+
+/// The error of a stream that was not at fault.
+pub const STOPPED: &str = "stopped";
 
 /// Fields may be added within a version; none is ever removed or changed.
 pub const FORMAT_VERSION: u32 = 1;
@@ -35,7 +41,14 @@ pub struct Report {
     pub format_version: u32,
     pub run_id: String,
     pub job: Option<String>,
+    #[serde(default)]
+    pub shard: Option<Shard>,
     pub status: RunStatus,
+    /// What holds the run up just now, where that is not a table.
+    #[serde(default)]
+    pub activity: Option<String>,
+    #[serde(default)]
+    pub after_run: Option<AfterRunReport>,
     /// Why the run could not start.
     pub error: Option<String>,
     /// About the run as a whole; each table has its own.
@@ -72,6 +85,14 @@ pub enum RunStatus {
     NotStarted,
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct AfterRunReport {
+    /// `None` if it did not start, or was ended by a signal.
+    pub exit_code: Option<i32>,
+    pub seconds: f64,
+    pub error: Option<String>,
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Totals {
     pub tables: usize,
@@ -105,6 +126,19 @@ pub struct TableReport {
     pub increment: bool,
     /// Rows added to the lake.
     pub rows: u64,
+    /// Whether this run has made its data any different, and the rows that it then has.
+    #[serde(default)]
+    pub changed: bool,
+    #[serde(default)]
+    pub total_rows: Option<u64>,
+    /// Its `every`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub every_seconds: Option<f64>,
+    /// Over the last ten seconds, while it is running.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recent_rows_per_second: Option<f64>,
+    #[serde(skip)]
+    pub pace: Pace,
     /// Rows taken from the source so far, leaving out streams that failed.
     pub rows_read: u64,
     pub error: Option<String>,
@@ -157,6 +191,8 @@ pub enum TableStatus {
 pub enum Unread {
     /// The gateway showed that it has no new payload.
     Idle,
+    /// Its `every` has not passed.
+    NotDue,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -208,7 +244,7 @@ pub struct LoginReport {
 
 impl Report {
     /// Brings the totals up to date with the tables and logins.
-    fn add_up(&mut self) {
+    pub fn add_up(&mut self) {
         let (tables, logins) = (&self.tables, &self.logins);
         let seconds = |stage: fn(&Seconds) -> f64| {
             (tables.iter()).fold(0.0, |sum, table| sum + stage(&table.seconds))
@@ -261,6 +297,11 @@ impl TableReport {
             path,
             increment: false,
             rows: 0,
+            changed: false,
+            total_rows: None,
+            every_seconds: None,
+            recent_rows_per_second: None,
+            pace: Pace::default(),
             rows_read: 0,
             error: None,
             fallback: None,
@@ -303,6 +344,25 @@ impl TableReport {
         let first = self.streams.iter().find(|stream| stream.error.is_none());
         let seconds = first.map_or(0.0, |stream| (end - stream.started_at).as_seconds_f64());
         self.rows_read as f64 / seconds.max(0.001)
+    }
+
+    /// The present rate while it is running, and the average once it has ended.
+    pub fn shown_rate(&self, now: DateTime<Utc>) -> f64 {
+        self.recent_rows_per_second
+            .unwrap_or_else(|| self.rows_per_second(now))
+    }
+
+    pub fn is_not_due(&self) -> bool {
+        self.unread == Some(Unread::NotDue)
+    }
+
+    /// Why the first of its tries that failed did so.
+    pub fn first_setback(&self) -> Option<&str> {
+        let mut errors = self
+            .streams
+            .iter()
+            .filter_map(|stream| stream.error.as_deref());
+        errors.find(|error| *error != STOPPED)
     }
 
     /// Seconds since its last row or, before the first, since it started.

@@ -74,6 +74,7 @@ impl PastRuns {
         landings.find(|landing| {
             landing.table == *table
                 && landing.status == TableStatus::Ok
+                && !landing.is_not_due()
                 && landing.increment == increment
         })
     }

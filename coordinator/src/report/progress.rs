@@ -90,7 +90,7 @@ fn state(table: &TableReport, now: DateTime<Utc>) -> String {
         return format!("waiting {quiet:.0} s for a row, {path} path");
     }
     let rows = counted(table.rows_read, "row");
-    let rate = grouped(table.rows_per_second(now).round() as u64);
+    let rate = grouped(table.shown_rate(now).round() as u64);
     let silence = (quiet >= QUIET_SECONDS).then(|| format!(", no row for {quiet:.0} s"));
     let silence = silence.unwrap_or_default();
     format!("{rows}, {rate} rows/s, {path} path{silence}")

@@ -4,11 +4,13 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use chrono::{TimeDelta, Utc};
 
+use super::{AfterRunReport, TableStatus};
 use super::{FORMAT_VERSION, LoginReport, Report, RunStatus, StreamReport, TableReport, Totals};
 use crate::config::{Address, JobName};
 use crate::lake::new_run_id;
 use crate::proto::LoginAttempt;
 use crate::sidecar::Usage;
+use crate::table::Shard;
 
 #[derive(Clone)]
 pub struct Recorder(Arc<Mutex<Report>>);
@@ -21,7 +23,10 @@ impl Recorder {
             format_version: FORMAT_VERSION,
             run_id: new_run_id(now, job),
             job: Some(job.as_str().to_owned()).filter(|name| !name.is_empty()),
+            shard: None,
             status: RunStatus::Running,
+            activity: None,
+            after_run: None,
             error: None,
             warnings: Vec::new(),
             destination,
@@ -46,12 +51,31 @@ impl Recorder {
     pub fn snapshot(&self) -> Report {
         let mut report = self.lock().clone();
         report.updated_at = report.finished_at.unwrap_or_else(Utc::now);
+        for table in &mut report.tables {
+            let since = table
+                .started_at
+                .filter(|_| table.status == TableStatus::Running);
+            table.recent_rows_per_second =
+                since.map(|at| table.pace.rows_per_second(at, report.updated_at));
+        }
         report.add_up();
         report
     }
 
     pub fn set_sessions(&self, sessions: u32) {
         self.lock().sessions = sessions;
+    }
+
+    pub fn set_shard(&self, shard: Option<Shard>) {
+        self.lock().shard = shard;
+    }
+
+    pub fn set_activity(&self, activity: Option<&str>) {
+        self.lock().activity = activity.map(str::to_owned);
+    }
+
+    pub fn set_after_run(&self, after_run: AfterRunReport) {
+        self.lock().after_run = Some(after_run);
     }
 
     pub fn set_usage(&self, usage: Usage) {
@@ -90,7 +114,7 @@ impl Recorder {
     pub fn finish(&self, status: RunStatus, error: Option<String>) {
         let mut report = self.lock();
         report.status = status;
-        report.error = error;
+        (report.error, report.activity) = (error, None);
         report.finished_at = Some(Utc::now());
     }
 
@@ -130,7 +154,9 @@ impl TableRecorder {
     /// Notes that a stream has read this many rows in all.
     pub fn advance_stream(&self, stream: usize, rows: u64) {
         self.update(|table| {
-            table.rows_read += rows - table.streams[stream].rows;
+            let new = rows - table.streams[stream].rows;
+            table.rows_read += new;
+            table.pace.add(Utc::now(), new);
             table.streams[stream].rows = rows;
             table.last_row_at = Some(Utc::now());
         });

@@ -4,6 +4,7 @@ use anyhow::Result;
 use chrono::Utc;
 use serde_json::{Value, json};
 
+use super::Standing;
 use crate::lake::Lake;
 use crate::table::TableName;
 
@@ -21,6 +22,16 @@ pub struct Redacted {
 
 /// A driver can word an error in any way, so every message goes, whichever value it is about.
 pub async fn redact(lake: &Lake, tables: &[TableName]) -> Result<Redacted> {
+    let forget_errors = |standing: &mut Standing| {
+        let theirs = standing
+            .tables
+            .iter_mut()
+            .filter(|(table, _)| tables.contains(table));
+        let errors =
+            theirs.filter_map(|(_, last)| last.error.as_mut().filter(|error| *error != REMOVED));
+        errors.map(|error| *error = REMOVED.to_owned()).count() > 0
+    };
+    Standing::amend_all(lake, forget_errors).await?;
     let (tables, mut redacted) = (
         Vec::from_iter(tables.iter().map(|t| json!(t))),
         Redacted::default(),

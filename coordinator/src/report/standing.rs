@@ -14,9 +14,11 @@ use serde::{Deserialize, Serialize};
 use tracing::warn;
 
 use super::past::{latest_runs, read_reports};
+use super::{CheckStatus, CurrentReport, Unread};
 use super::{PayloadMark, Report, TableReport, TableStatus};
 use crate::config::JobName;
 use crate::lake::{Lake, RUNS_KEPT};
+use crate::table::Shard;
 use crate::table::TableName;
 
 const FORMAT_VERSION: u32 = 1;
@@ -46,6 +48,28 @@ pub struct TableStanding {
     pub check_owed: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub payloads: Option<PayloadMark>,
+    /// When the run began that last brought it up to date; `every` counts from then.
+    #[serde(default)]
+    pub read_at: Option<DateTime<Utc>>,
+    /// Grows with each change, and so tells which of two shards' files has the later word.
+    #[serde(default)]
+    pub revision: u64,
+    /// The config chose it once, and no longer does.
+    #[serde(default)]
+    pub retired: bool,
+    /// The rest is only shown.
+    #[serde(default)]
+    pub error: Option<String>,
+    #[serde(default)]
+    pub unread: Option<Unread>,
+    #[serde(default)]
+    pub check: Option<CheckStatus>,
+    #[serde(default)]
+    pub total_rows: Option<u64>,
+    #[serde(default)]
+    pub current_rows: Option<u64>,
+    #[serde(default)]
+    pub every_seconds: Option<f64>,
 }
 
 #[derive(Deserialize)]
@@ -68,35 +92,97 @@ struct StoredTable {
 }
 
 impl Standing {
-    pub async fn load(lake: &Lake, job: &JobName) -> Result<Self> {
-        let Some(json) = lake.standing(job).await? else {
-            return Self::from_reports(lake, job).await;
-        };
-        let place = format!("_job{}.json in {}", job.suffix(), lake.location());
-        if let Ok(Header { format_version }) = serde_json::from_slice(&json) {
-            ensure!(
-                format_version <= FORMAT_VERSION,
-                "{place} has format version {format_version}; upgrade Landfall"
-            );
-        }
-        match serde_json::from_slice::<Stored>(&json) {
-            Ok(stored) => Self::from_stored(lake, stored).await,
-            Err(error) => {
-                warn!("{place} is damaged ({error}); going by the latest reports");
-                Self::from_reports(lake, job).await
+    /// A shard takes on no other shard's debts, nor its tables.
+    pub async fn load(lake: &Lake, job: &JobName, shard: Option<Shard>) -> Result<Self> {
+        let (files, mut standing) = (lake.standings(job).await?, Self::default());
+        let mut is_known = !files.is_empty();
+        for file in files {
+            let place = &file.location;
+            if let Ok(Header { format_version }) = serde_json::from_slice(&file.json) {
+                ensure!(
+                    format_version <= FORMAT_VERSION,
+                    "{place} has format version {format_version}; upgrade Landfall"
+                );
+            }
+            match serde_json::from_slice::<Stored>(&file.json) {
+                Ok(stored) => {
+                    if shard.is_none_or(|shard| file.shard == Some(shard)) {
+                        standing.owed.extend(stored.owed);
+                    }
+                    let tables = stored.tables.into_iter().map(|t| (t.table, t.standing));
+                    standing.merge(tables, |known, other| other.revision > known.revision);
+                }
+                Err(error) => {
+                    warn!("{place} is damaged ({error}); going by the latest reports");
+                    is_known = false;
+                }
             }
         }
+        match is_known {
+            true => standing.settle(lake).await?,
+            false => standing.note_reports(lake, job).await?,
+        }
+        standing
+            .tables
+            .retain(|table, _| shard.is_none_or(|shard| shard.holds(table)));
+        Ok(standing)
     }
 
-    pub async fn store(self, lake: &Lake, job: &JobName) -> Result<()> {
-        let tables = self.tables.into_iter();
+    /// For showing: one job's, or else every job's, with each table as it was last run.
+    pub async fn of_any(lake: &Lake, job: Option<&JobName>) -> Result<Self> {
+        let jobs = match job {
+            Some(job) => vec![job.clone()],
+            None => lake.jobs().await?,
+        };
+        let mut all = Self::default();
+        for job in &jobs {
+            let tables = Self::load(lake, job, None).await?.tables.into_iter();
+            all.merge(tables, |known, other| {
+                (!other.retired, &other.run_id) > (!known.retired, &known.run_id)
+            });
+        }
+        Ok(all)
+    }
+
+    /// Changes every job's standing. `change` tells whether it found anything to change.
+    pub async fn amend_all(lake: &Lake, change: impl Fn(&mut Self) -> bool) -> Result<()> {
+        for job in lake.jobs().await? {
+            let mut standing = Self::load(lake, &job, None).await?;
+            if change(&mut standing) {
+                standing.store(lake, &job, None).await?;
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn store(self, lake: &Lake, job: &JobName, shard: Option<Shard>) -> Result<()> {
+        let tables = self.tables.into_iter().map(|(table, mut standing)| {
+            standing.revision += 1;
+            StoredTable { table, standing }
+        });
         let stored = Stored {
             format_version: FORMAT_VERSION,
             owed: self.owed,
-            tables: Vec::from_iter(tables.map(|(table, standing)| StoredTable { table, standing })),
+            tables: tables.collect(),
         };
-        lake.put_standing(job, serde_json::to_vec(&stored)?.into())
+        lake.put_standing(job, shard, serde_json::to_vec(&stored)?.into())
             .await
+    }
+
+    fn merge(
+        &mut self,
+        others: impl Iterator<Item = (TableName, TableStanding)>,
+        is_later: fn(&TableStanding, &TableStanding) -> bool,
+    ) {
+        for (table, other) in others {
+            if self
+                .tables
+                .get(&table)
+                .is_none_or(|known| is_later(known, &other))
+            {
+                self.tables.insert(table, other);
+            }
+        }
     }
 
     /// Takes a run as the latest for each of its tables.
@@ -107,9 +193,8 @@ impl Standing {
         }
     }
 
-    async fn from_stored(lake: &Lake, stored: Stored) -> Result<Self> {
-        let tables = stored.tables.into_iter();
-        let mut tables = BTreeMap::from_iter(tables.map(|t| (t.table, t.standing)));
+    async fn settle(&mut self, lake: &Lake) -> Result<()> {
+        let tables = &mut self.tables;
         let unsettled = tables.values().filter(|table| table.is_unsettled());
         for run_id in BTreeSet::from_iter(unsettled.map(|table| table.run_id.clone())) {
             let json = lake.find_report(&run_id).await?.unwrap_or_default();
@@ -124,19 +209,17 @@ impl Standing {
                 }
             }
         }
-        let owed = stored.owed;
-        Ok(Self { tables, owed })
+        Ok(())
     }
 
-    async fn from_reports(lake: &Lake, job: &JobName) -> Result<Self> {
+    async fn note_reports(&mut self, lake: &Lake, job: &JobName) -> Result<()> {
         let mut runs = latest_runs(lake, Some(job), RUNS_KEPT).await?;
         runs.reverse();
         let mut reports = pin!(read_reports(lake, runs));
-        let mut standing = Self::default();
         while let Some(report) = reports.try_next().await? {
-            standing.note(&report);
+            self.note(&report);
         }
-        Ok(standing)
+        Ok(())
     }
 }
 
@@ -147,16 +230,27 @@ impl TableStanding {
 
     fn note(&mut self, report: &Report, table: &TableReport) {
         self.run_id.clone_from(&report.run_id);
-        self.status = table.status;
+        (self.status, self.unread, self.retired) = (table.status, table.unread, false);
+        self.every_seconds = table.every_seconds;
+        self.total_rows = table.total_rows.or(self.total_rows);
+        if let Some(CurrentReport::Merged { rows, .. }) = table.current {
+            self.current_rows = Some(rows);
+        }
         if let Some(check) = &table.check {
             (self.checked_at, self.check_owed) = (Some(check.checked_at), !check.is_settled());
+            self.check = Some(check.status);
         }
         match table.status {
+            TableStatus::Ok if table.is_not_due() => {}
             TableStatus::Ok => {
+                (self.read_at, self.error) = (Some(report.started_at), None);
                 (self.landed_at, self.failing) = (table.finished_at, false);
                 self.payloads = table.payloads.clone().or(self.payloads.take());
             }
-            TableStatus::Failed | TableStatus::TimedOut => self.failing = true,
+            TableStatus::Failed | TableStatus::TimedOut => {
+                self.failing = true;
+                self.error = table.error.as_ref().map(|error| format!("{error:.1000}"));
+            }
             _ => {}
         }
     }

@@ -33,7 +33,11 @@ impl Report {
             ),
             self.failed_logins(),
         );
-        let idle = self.tables.iter().filter(|t| t.unread.is_some()).count();
+        let not_due = self.tables.iter().filter(|t| t.is_not_due()).count();
+        if not_due > 0 {
+            section(format!("Not due, and not read: {not_due}"), Vec::new());
+        }
+        let idle = self.tables.iter().filter(|t| t.unread.is_some()).count() - not_due;
         if idle > 0 {
             let queries = totals.queries;
             section(

@@ -38,6 +38,8 @@ pub struct Chosen {
     pub is_view: bool,
     /// The tables that also give its rows.
     pub also_in: Vec<TableName>,
+    /// False if its `every` lets it wait.
+    pub is_due: bool,
     /// What the gateway has told of it.
     pub facts: Option<Box<TableFacts>>,
 }
@@ -66,6 +68,12 @@ impl Selection {
     /// Whether the table is asked for by its very name.
     pub(super) fn names(&self, table: &TableName) -> bool {
         (self.patterns()).any(|pattern| pattern.to_string() == table.to_string())
+    }
+
+    /// Whether the command line has its name, and not just a glob that fits.
+    pub(super) fn names_in_full(&self, table: &TableName) -> bool {
+        let mut names = self.globs.iter().filter(|pattern| !pattern.is_glob());
+        names.any(|name| name.means(table, std::slice::from_ref(table)))
     }
 
     /// Names and globs that take in at least the tables that are meant.
@@ -101,6 +109,7 @@ impl Selection {
                     estimated_rows: entry.estimated_rows,
                     estimated_bytes: entry.estimated_bytes,
                     is_view: entry.view,
+                    is_due: true,
                     facts: None,
                     also_in: entry.also_in.iter().cloned().map(TableName::from).collect(),
                 });

@@ -30,10 +30,10 @@ pub async fn consult(source: &Source, choice: &mut Choice, standing: &Standing) 
     let questions = choice.tables.iter().map(|table| {
         let increment = table.settings.increment.as_ref();
         let earlier = standing.tables.get(&table.name);
+        let follows_clock = increment.is_some_and(|increment| increment.follows_clock);
         GatewayQuestion {
-            table: Some(table.name.clone().into()),
-            wants_payloads: increment.is_some_and(|increment| increment.follows_clock),
             earlier: earlier.and_then(|last| Some(last.payloads.as_ref()?.listed())),
+            ..question(&table.name, follows_clock && table.is_due)
         }
     });
     let request = &GatewayRequest {
@@ -56,13 +56,17 @@ pub async fn facts_of(client: &Client, tables: &[TableName]) -> HashMap<TableNam
 }
 
 pub fn questions(tables: &[TableName], wants_payloads: bool) -> GatewayRequest {
-    let question = |table: &TableName| GatewayQuestion {
+    let tables = tables.iter().map(|table| question(table, wants_payloads));
+    GatewayRequest {
+        tables: tables.collect(),
+    }
+}
+
+fn question(table: &TableName, wants_payloads: bool) -> GatewayQuestion {
+    GatewayQuestion {
         table: Some(table.clone().into()),
         wants_payloads,
         earlier: None,
-    };
-    GatewayRequest {
-        tables: tables.iter().map(question).collect(),
     }
 }
 

@@ -12,6 +12,7 @@ use super::choose::{BadChoice, Selection};
 use crate::config::JobName;
 use crate::lake::Lake;
 use crate::report::{Recorder, Report, RunStatus, Standing};
+use crate::table::Shard;
 
 /// A store that is out is waited for, but only this long once the run is told to stop.
 const LAST_WRITE_TIMEOUT: Duration = Duration::from_secs(30);
@@ -20,6 +21,7 @@ const LAST_WRITE_TIMEOUT: Duration = Duration::from_secs(30);
 pub struct Journal<'a> {
     pub lake: &'a Lake,
     pub job: &'a JobName,
+    pub shard: Option<Shard>,
     pub stop: &'a CancellationToken,
     pub report_file: Option<&'a Path>,
     /// What the run owes if it cannot start. A retry owes nothing that was not owed before.
@@ -41,12 +43,12 @@ impl Journal<'_> {
     pub async fn close(&self, report: &Report) {
         let closing = async {
             self.publish(report).await;
-            let mut standing = Standing::load(self.lake, self.job).await?;
+            let mut standing = Standing::load(self.lake, self.job, self.shard).await?;
             standing.note(report);
             if let (RunStatus::NotStarted, Some(selection)) = (report.status, self.owed) {
                 standing.owed.extend(selection.as_typed());
             }
-            standing.store(self.lake, self.job).await
+            standing.store(self.lake, self.job, self.shard).await
         };
         let impatience = async {
             self.stop.cancelled().await;

@@ -1,5 +1,7 @@
 //! One pass over the chosen tables: attach, plan, pre-warm, land each, report.
 
+mod after;
+mod cadence;
 mod choose;
 mod columns;
 mod gateway;
@@ -32,6 +34,7 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
+pub use self::after::AfterRun;
 pub use self::choose::{BadChoice, Choice, Chosen, Selection, find_table};
 pub use self::columns::{list_columns, whole_read};
 pub use self::gateway::{consult, facts_of, questions};
@@ -46,8 +49,10 @@ pub use self::source::{Reading, Sessions, Source};
 use crate::config::JobName;
 use crate::dispatch::{Account, Fleet};
 use crate::lake::Lake;
+use crate::lake::Lock;
 use crate::proto::{SidecarInfo, SourceClock};
 use crate::report::{PastRuns, Recorder, Report, RunStatus, Standing, TableReport, TableStatus};
+use crate::table::Shard;
 use crate::table::{Lookback, PathChoice};
 use crate::words::counted;
 
@@ -72,6 +77,8 @@ pub struct Runner {
     pub gateway: bool,
     pub job: JobName,
     pub selection: Selection,
+    pub shard: Option<Shard>,
+    pub after_run: Option<AfterRun>,
     pub retry_failed: bool,
     pub full_refresh: bool,
     pub accept_source: bool,
@@ -107,8 +114,9 @@ impl Runner {
         let writable = stop.run_until_cancelled(self.lake.check_writable()).await;
         let writable = writable.unwrap_or_else(|| Err(stopped()));
         let can_store = writable.is_ok();
+        let mut shards_turn = None;
         let outcome = match writable {
-            Ok(()) => self.attach_and_land(recorder, stop).await,
+            Ok(()) => self.attach_and_land(recorder, &mut shards_turn, stop).await,
             Err(error) => Err(error),
         };
         recorder.set_usage(self.account.credentials.meter.take());
@@ -118,6 +126,7 @@ impl Runner {
                 self.journal(stop)
                     .give_up(recorder, &error, can_store)
                     .await;
+                give_up_turn(shards_turn).await;
                 return Err(error);
             }
         };
@@ -131,6 +140,7 @@ impl Runner {
         self.journal(stop).close(&report).await;
         // Last of all, so that the run which takes the next turn finds this report.
         fleet.close().await;
+        give_up_turn(shards_turn).await;
         Ok(report)
     }
 
@@ -138,6 +148,7 @@ impl Runner {
         Journal {
             lake: &self.lake,
             job: &self.job,
+            shard: self.shard,
             stop,
             report_file: self.report_file.as_deref(),
             owed: (!self.retry_failed).then_some(&self.selection),
@@ -146,14 +157,17 @@ impl Runner {
 
     /// Reads the reports that the plan goes by.
     pub async fn past_runs(&self) -> Result<PastRuns> {
-        PastRuns::load(&self.lake, Some(&self.job), RUNS_RECALLED).await
+        let shards = self.shard.map_or(1, |shard| shard.count as usize);
+        PastRuns::load(&self.lake, Some(&self.job), RUNS_RECALLED * shards).await
     }
 
     async fn attach_and_land(
         &self,
         recorder: &Recorder,
+        shards_turn: &mut Option<Lock>,
         stop: &CancellationToken,
     ) -> Result<Fleet> {
+        recorder.set_activity(Some("waiting for a sidecar, or for another run to finish"));
         let (run_id, logins) = (recorder.run_id(), recorder.clone());
         let on_login = Box::new(move |sidecar: &_, login| logins.add_login(sidecar, login));
         let attaching = Fleet::attach(&self.account, &run_id, on_login);
@@ -163,9 +177,18 @@ impl Runner {
             .ok_or_else(stopped)??;
         info!("run {run_id} is attached");
 
-        let prepared = stop
-            .run_until_cancelled(self.prepare(&fleet, recorder))
-            .await;
+        let preparing = async {
+            if self.shard.is_some() && fleet.info()?.logins_collide {
+                recorder.set_activity(Some("waiting for another shard to finish"));
+                let turn = timeout(self.account.turn_wait, self.lake.take_shards_turn()).await;
+                *shards_turn = Some(turn.context(
+                    "other shards have kept the turn for too long; raise --turn-wait",
+                )??);
+            }
+            recorder.set_activity(Some("logging in, and listing the tables"));
+            self.prepare(&fleet, recorder).await
+        };
+        let prepared = stop.run_until_cancelled(preparing).await;
         match prepared.unwrap_or_else(|| Err(stopped())) {
             Ok(plan) => self.land(&fleet, plan, recorder, stop).await,
             Err(error) => {
@@ -190,7 +213,13 @@ impl Runner {
         let catalog = asked.ask(|client| async move { client.catalog().await });
         let catalog = catalog.await.context("cannot list the source's tables")?;
         let recalled = self.choose(catalog, &source, &recorder.run_id()).await?;
-        journal::warn_unless_stored(recalled.standing.clone().store(&self.lake, &self.job).await);
+        journal::warn_unless_stored(
+            recalled
+                .standing
+                .clone()
+                .store(&self.lake, &self.job, self.shard)
+                .await,
+        );
         let (mut choice, mut warnings) = (recalled.choice, Vec::from_iter(recalled.warning));
         if self.gateway {
             warnings.extend(consult(&asked, &mut choice, &recalled.standing).await);
@@ -203,7 +232,10 @@ impl Runner {
 
         let mut clock = SourceClock::default();
         if !choice.tables.is_empty() {
-            let sessions = fleet.prewarm(self.sessions, min_life).await?;
+            let is_any_due = choice.tables.iter().any(|table| table.is_due);
+            let sessions = fleet
+                .prewarm(if is_any_due { self.sessions } else { 1 }, min_life)
+                .await?;
             recorder.set_sessions(sessions);
             let tables = counted(choice.tables.len() as u64, "table");
             info!(
@@ -293,10 +325,11 @@ impl Runner {
         for (rank, planned) in plan.tables.into_iter().enumerate() {
             let record = recorder.add_table(TableReport {
                 increment: planned.load.is_increment,
+                every_seconds: planned.every.map(|every| every.as_secs_f64()),
                 ..pending(planned.name.clone())
             });
             // Queued here and not in the task, so that sessions go out in the plan's order.
-            let slot = (!planned.is_idle()).then(|| fleet.slot(rank));
+            let slot = planned.unread.is_none().then(|| fleet.slot(rank));
             let landing = Landing::run(run.clone(), rank, planned, record.clone(), slot);
             landings.push((record, Box::pin(landing)));
         }
@@ -307,7 +340,10 @@ impl Runner {
                 error,
             );
         }
-        let publish = || async { self.journal(stop).publish(&recorder.snapshot()).await };
+        let publish = || async {
+            recorder.set_activity(fleet.hold_up());
+            self.journal(stop).publish(&recorder.snapshot()).await;
+        };
         // Before any file is written, since the report is what tells `prune` of the run.
         publish().await;
         let all_landed = join_all(landings.into_iter().map(|(record, landing)| async move {
@@ -328,6 +364,14 @@ impl Runner {
             done.cancel();
         };
         tokio::join!(landing, publishing);
+    }
+}
+
+async fn give_up_turn(turn: Option<Lock>) {
+    if let Some(turn) = turn
+        && let Err(error) = turn.release().await
+    {
+        warn!("the next shard will wait a little for its turn: {error:#}");
     }
 }
 

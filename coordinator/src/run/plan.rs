@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 use std::thread::available_parallelism;
+use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use futures::{StreamExt, stream};
 use tracing::warn;
 
+use super::cadence::can_wait;
 use super::columns::ColumnCheck;
 use super::gateway::Heard;
 use super::read::read_for;
@@ -14,6 +16,7 @@ use super::source::Source;
 use super::{Choice, Chosen, Runner};
 use crate::lake::{Incompatible, Lake, Load, LoadRequest, NeedsColumns};
 use crate::proto::{Read, SidecarInfo, SourceClock};
+use crate::report::Unread;
 use crate::report::{PastRuns, Standing};
 use crate::table::{OnIncompatible, PathChoice, Split, TableName, TableSettings};
 use crate::words::counted;
@@ -56,6 +59,9 @@ pub struct PlannedTable<L = Load> {
     /// Why an incremental table is replaced, when its settings allow that.
     pub reload: Option<String>,
     pub heard: Option<Heard>,
+    /// Why it needs no query.
+    pub unread: Option<Unread>,
+    pub every: Option<Duration>,
     /// One means no split.
     pub ways: u32,
     pub expected_rows: u64,
@@ -188,14 +194,24 @@ impl Planner<'_> {
         let doubled = chosen.also_in.iter().filter(is_chosen).map(|other| {
             format!("its rows also land in {other}, which it inherits from; do not add up the two")
         });
+        let heard = (chosen.facts.as_ref())
+            .and_then(|facts| Heard::of(facts, &load, self.standing.tables.get(name)));
+        let unread = match !chosen.is_due && can_wait(&load, self.standing) {
+            true => Some(Unread::NotDue),
+            false => heard
+                .as_ref()
+                .filter(|heard| heard.is_idle)
+                .map(|_| Unread::Idle),
+        };
         Ok(PlannedTable {
             expected_rows: last.map_or(estimated_rows, |last| last.rows_read),
             expected_seconds: last.map(|last| last.stream_seconds()),
             expected_bytes,
             name: name.clone(),
             warnings: doubled.collect(),
-            heard: (chosen.facts.as_ref())
-                .and_then(|facts| Heard::of(facts, &load, self.standing.tables.get(name))),
+            heard,
+            unread,
+            every: chosen.settings.every,
             load: Waiting {
                 request: load.request().clone(),
                 is_increment: load.is_increment(),
@@ -217,7 +233,12 @@ impl Plan {
         };
         let least_rows = runner.split_rows.unwrap_or(least_rows).max(1);
         let most_ways = runner.split_ways.unwrap_or(most_ways).min(runner.sessions);
-        let all_rows: u64 = self.tables.iter().map(|table| table.expected_rows).sum();
+        let all_rows: u64 = self
+            .tables
+            .iter()
+            .filter(|table| table.unread.is_none())
+            .map(|table| table.expected_rows)
+            .sum();
         let rows_per_session = (all_rows / u64::from(runner.sessions)).max(1);
         for table in &mut self.tables {
             let settings = &table.load.request.settings;
@@ -233,13 +254,6 @@ impl Plan {
     }
 }
 
-impl<L> PlannedTable<L> {
-    /// The gateway has shown that a read would find nothing.
-    pub fn is_idle(&self) -> bool {
-        self.heard.as_ref().is_some_and(|heard| heard.is_idle)
-    }
-}
-
 impl PlannedTable<Waiting> {
     pub async fn begin(self, lake: &Lake) -> Result<PlannedTable> {
         let load = match self.load.held {
@@ -252,6 +266,8 @@ impl PlannedTable<Waiting> {
             warnings: self.warnings,
             reload: self.reload,
             heard: self.heard,
+            unread: self.unread,
+            every: self.every,
             ways: self.ways,
             expected_rows: self.expected_rows,
             expected_seconds: self.expected_seconds,

@@ -1,6 +1,7 @@
 //! What each kind of trouble leads to: another try, the row path, or a failed table.
 
 use crate::proto::Failure;
+use crate::report::STOPPED;
 use crate::sidecar::CallError;
 
 #[derive(Debug, thiserror::Error)]
@@ -14,7 +15,7 @@ pub enum Trouble {
     #[error("{0:#}")]
     Storage(#[from] anyhow::Error),
     /// The run was stopped, the table ran out of time, or another of its ranges failed.
-    #[error("stopped")]
+    #[error("{STOPPED}")]
     Stopped,
 }
 

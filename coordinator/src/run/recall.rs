@@ -32,8 +32,12 @@ impl Runner {
         source: &SidecarInfo,
         run_id: &str,
     ) -> Result<Recalled> {
-        let mut standing = Standing::load(&self.lake, &self.job).await?;
-        if self.retry_failed && standing.tables.is_empty() && standing.owed.is_empty() {
+        let mut standing = Standing::load(&self.lake, &self.job, self.shard).await?;
+        if self.retry_failed
+            && self.shard.is_none()
+            && standing.tables.is_empty()
+            && standing.owed.is_empty()
+        {
             let lake = self.lake.location();
             let problem = format!("{lake} holds no run of this job to retry; drop --retry-failed");
             return Err(BadChoice(problem).into());
@@ -44,10 +48,17 @@ impl Runner {
             .with_queries(catalog)
             .map_err(|why| BadChoice(why.to_string()))?;
         let listed = TableName::all_in(&catalog);
+        let is_ours = |table: &TableName| self.shard.is_none_or(|shard| shard.holds(table));
         mark_owed(&mut standing, &listed);
+        standing.tables.retain(|table, _| is_ours(table));
         let vanished = self.vanished(&mut standing, &listed, &catalog.source).await;
         let mut choice = self.selection.choose_beside(catalog, &vanished, source)?;
 
+        choice.tables.retain(|table| is_ours(&table.name));
+        choice.missing.retain(|(name, _)| is_ours(name));
+        for table in &mut choice.tables {
+            table.is_due = self.is_due(table, &standing);
+        }
         let by_config = self.selection.globs.is_empty();
         let warning = by_config.then(|| note_config(&mut standing, &choice));
         if self.retry_failed {
@@ -116,6 +127,7 @@ fn note_config(standing: &mut Standing, choice: &Choice) -> Option<String> {
     let mut left_out = Vec::new();
     for (name, last) in &mut standing.tables {
         let was_chosen = std::mem::replace(&mut last.configured, chosen.contains(name));
+        last.retired |= was_chosen && !last.configured;
         if was_chosen && !last.configured && last.landed_at.is_some() {
             left_out.push(name.to_string());
         }

@@ -91,11 +91,16 @@ pub async fn follow(
     let _room = run.checks.acquire().await;
     let mut subject = subject;
     subject.request.full_refresh = false;
+    let lake = subject.lake.clone();
     let Checked {
         report,
         merged,
         drift,
     } = (run.runner.checker)(subject).await;
+    if report.repaired > 0 {
+        let rows = lake.state_now(&name).await.ok().map(|state| state.rows);
+        record.update(|table| (table.changed, table.total_rows) = (true, rows));
+    }
     merged
         .into_iter()
         .for_each(|merged| add_merge(record, merged));
@@ -135,6 +140,8 @@ fn add_merge(record: &TableRecorder, merged: Merged) {
                 counted(merged.rows, "row")
             );
         }
+        // A table that is landed whole is copied each time, changed or not.
+        table.changed |= table.increment && merged.inserted + merged.updated + merged.deleted > 0;
         table.warnings.extend(merged.warning);
         table.current = Some(CurrentReport::Merged {
             rows: merged.rows,

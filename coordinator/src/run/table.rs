@@ -19,7 +19,7 @@ use super::stream::{LandedStream, until};
 use crate::dispatch::Slot;
 use crate::lake::{Committed, CursorWentBack, LoadRequest, RecordsReturned};
 use crate::proto::{Failure, StreamSummary};
-use crate::report::{TableRecorder, TableReport, TableStatus, Unread};
+use crate::report::{TableRecorder, TableReport, TableStatus};
 use crate::sidecar::CallError;
 use crate::table::{PathChoice, ReadPath};
 use crate::words::{counted, grouped};
@@ -92,7 +92,7 @@ impl Landing {
     async fn pass(&self) -> Result<(), Trouble> {
         let committed = self.table.load.pass().await?;
         self.record.update(|table| {
-            (table.unread, table.started_at) = (Some(Unread::Idle), Some(Utc::now()));
+            (table.unread, table.started_at) = (self.table.unread, Some(Utc::now()));
             table.payloads = self.table.heard.as_ref().map(|h| h.mark(&committed));
             add_commit(table, committed);
         });
@@ -223,8 +223,15 @@ impl Landing {
 }
 
 /// Records a table's failure, and logs its last line.
-pub fn fail(record: &TableRecorder, status: TableStatus, error: String) {
+pub fn fail(record: &TableRecorder, status: TableStatus, mut error: String) {
     record.update(|table| {
+        // A table that is refused, and then hangs as it tries again, is best explained by the refusal.
+        if let Some(setback) = table
+            .first_setback()
+            .filter(|first| status == TableStatus::TimedOut && *first != error)
+        {
+            error = format!("{error}. An earlier try had failed: {setback}");
+        }
         // A stopped run can have hundreds that never started, and the summary lists them.
         if table.started_at.is_some() || status != TableStatus::Cancelled {
             error!(
@@ -234,6 +241,7 @@ pub fn fail(record: &TableRecorder, status: TableStatus, error: String) {
         }
         table.status = status;
         table.error = Some(error);
+
         table.finished_at = Some(Utc::now());
     });
 }
@@ -269,6 +277,7 @@ fn add_commit(table: &mut TableReport, committed: Committed) {
     table.status = TableStatus::Ok;
     table.finished_at = Some(Utc::now());
     table.rows = committed.rows;
+    (table.changed, table.total_rows) = (committed.changed, Some(committed.total_rows));
     table.files = committed.files;
     table.bytes = committed.bytes;
     table.watermark = committed.watermark;

@@ -48,6 +48,8 @@ impl Site {
             gateway: false,
             checker: crate::proof::routine_check,
             selection: Selection::default(),
+            shard: None,
+            after_run: None,
             retry_failed: false,
             full_refresh: false,
             accept_source: false,

@@ -1,7 +1,7 @@
 //! What the destination says of the job's runs, whichever process made them, and of each table.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::pin::pin;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
@@ -13,8 +13,10 @@ use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 use tracing::warn;
 
+use super::view::Outcome;
 use crate::config::JobName;
 use crate::lake::{Lake, RUNS_KEPT, StoredRun};
+use crate::report::TableStanding;
 use crate::report::{Report, RunStatus, Standing, latest_runs, read_reports};
 use crate::run::Selection;
 use crate::table::TableName;
@@ -26,7 +28,7 @@ const WATCHED_INTERVAL: Duration = Duration::from_secs(2);
 const LOOK_TIMEOUT: Duration = Duration::from_secs(5 * 60);
 
 pub struct Archive {
-    lake: Lake,
+    pub lake: Lake,
     job: JobName,
     known: Mutex<Known>,
     wanted: Notify,
@@ -42,16 +44,12 @@ pub struct Known {
     standing: Standing,
     /// The last commit's time, of the tables that the standing knew no landing of at the start.
     committed: BTreeMap<TableName, DateTime<Utc>>,
+    /// What each of the `reports` did with each table, in no order.
+    outcomes: HashMap<TableName, Vec<Outcome>>,
     /// How many runs of this process have ended.
     runs_ended: u64,
     /// How the last look at the destination went, once there has been one.
     pub look: Option<Result<(), String>>,
-}
-
-pub struct Freshness<'a> {
-    pub table: &'a TableName,
-    pub landed_at: Option<DateTime<Utc>>,
-    pub is_failing: bool,
 }
 
 impl Archive {
@@ -64,6 +62,23 @@ impl Archive {
         }
     }
 
+    pub fn is_of(&self, lake: &Lake, job: &JobName) -> bool {
+        (self.lake.location(), self.job.as_str()) == (lake.location(), job.as_str())
+    }
+
+    /// Any stored report, however old.
+    pub async fn find(&self, run_id: &str) -> Option<Report> {
+        let is_plain = run_id
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+        let json = self
+            .lake
+            .report(Some(run_id).filter(|_| is_plain)?)
+            .await
+            .ok()?;
+        serde_json::from_slice(&json).ok()
+    }
+
     pub fn known(&self) -> MutexGuard<'_, Known> {
         self.known.lock().expect("no update panics")
     }
@@ -73,13 +88,16 @@ impl Archive {
         self.wanted.notify_one();
     }
 
-    /// The report with its tables, unless it is whole as it is or cannot be read.
-    pub async fn complete(&self, report: &Report) -> Option<Report> {
-        if report.tables.len() == report.totals.tables {
-            return None;
+    /// The report with its tables, if those can be read.
+    pub async fn complete(&self, report: &Report) -> Report {
+        let mut whole = None;
+        if report.tables.len() != report.totals.tables {
+            whole = self.find(&report.run_id).await;
         }
-        let json = self.lake.report(&report.run_id).await.ok()?;
-        serde_json::from_slice(&json).ok()
+        Report {
+            stored_at: report.stored_at,
+            ..whole.unwrap_or_else(|| report.clone())
+        }
     }
 
     /// Runs until it is dropped.
@@ -115,7 +133,7 @@ impl Archive {
         }
 
         let runs_ended = self.known().runs_ended;
-        let standing = Standing::load(&self.lake, &self.job).await?;
+        let standing = Standing::load(&self.lake, &self.job, None).await?;
         if seen.is_none() {
             self.guess_tables(selection, &standing).await?;
         }
@@ -153,16 +171,40 @@ impl Archive {
 }
 
 impl Known {
-    pub fn freshness(&self) -> impl Iterator<Item = Freshness<'_>> {
-        self.watched.iter().flatten().map(|table| {
-            let last = self.standing.tables.get(table);
-            let landed_at = last.and_then(|last| last.landed_at);
-            Freshness {
-                table,
-                landed_at: landed_at.or(self.committed.get(table).copied()),
-                is_failing: last.is_some_and(|last| last.failing),
-            }
-        })
+    /// The tables that the schedule is meant to keep fresh.
+    pub fn watched(&self) -> impl Iterator<Item = (&TableName, TableStanding)> {
+        self.watched
+            .iter()
+            .flatten()
+            .map(|table| (table, self.standing_of(table)))
+    }
+
+    /// Every table of the job, whichever run last had it.
+    pub fn tables(&self) -> Vec<TableName> {
+        let all = self
+            .standing
+            .tables
+            .keys()
+            .chain(self.watched.iter().flatten());
+        Vec::from_iter(BTreeSet::from_iter(all).into_iter().cloned())
+    }
+
+    pub fn standing_of(&self, table: &TableName) -> TableStanding {
+        let mut last = self.standing.tables.get(table).cloned().unwrap_or_default();
+        last.landed_at = last.landed_at.or(self.committed.get(table).copied());
+        last
+    }
+
+    /// Newest first.
+    pub fn outcomes(&self, table: &TableName) -> Vec<Outcome> {
+        let mut outcomes = self.outcomes.get(table).cloned().unwrap_or_default();
+        outcomes.sort_by_key(|outcome| Reverse(outcome.at));
+        outcomes
+    }
+
+    /// A new config may choose other tables.
+    pub fn forget_choice(&mut self) {
+        self.watched = None;
     }
 
     /// Notes a run of this process, whose tables are the ones to watch from now on. So a table that
@@ -182,8 +224,16 @@ impl Known {
 
     fn add(&mut self, report: Report) {
         let is_running = |report: &Report| report.status == RunStatus::Running;
-        match self.reports.iter_mut().find(|r| r.run_id == report.run_id) {
-            Some(kept) if is_running(&report) && !is_running(kept) => return,
+        let place = self.reports.iter().position(|r| r.run_id == report.run_id);
+        if is_running(&report) && place.is_some_and(|at| !is_running(&self.reports[at])) {
+            return;
+        }
+        for table in &report.tables {
+            let outcomes = self.outcomes.entry(table.table.clone()).or_default();
+            outcomes.retain(|outcome| outcome.run_id != report.run_id);
+            outcomes.extend(Outcome::of(&report, table));
+        }
+        match place.map(|at| &mut self.reports[at]) {
             Some(kept) => *kept = Arc::new(report),
             None => self.reports.push(Arc::new(report)),
         }
@@ -193,6 +243,11 @@ impl Known {
         (self.reports)
             .sort_by_key(|report| Reverse(report.no_later_than_stored(report.started_at)));
         self.reports.truncate(RUNS_KEPT);
+        let kept = BTreeSet::from_iter(self.reports.iter().map(|report| &report.run_id));
+        self.outcomes.retain(|_, outcomes| {
+            outcomes.retain(|outcome| kept.contains(&outcome.run_id));
+            !outcomes.is_empty()
+        });
         for report in self.reports.iter_mut().skip(1) {
             if !is_running(report) && !report.tables.is_empty() {
                 Arc::make_mut(report).tables = Vec::new();

@@ -34,6 +34,7 @@ pub struct Counters {
     pub compactions: Counter,
     pub pruned_files: Counter,
     pub upkeep_failures: Counter,
+    pub after_run_failures: Counter,
 }
 
 impl Default for Counters {
@@ -71,6 +72,7 @@ impl Default for Counters {
             compactions: counter("compactions", "Tables compacted"),
             pruned_files: counter("pruned_files", "Files pruned"),
             upkeep_failures: counter("upkeep_failures", "Failures to compact or prune"),
+            after_run_failures: counter("after_run_failures", "Times that after_run has failed"),
             runs,
             last_run_seconds,
             registry,

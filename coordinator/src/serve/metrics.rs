@@ -22,13 +22,14 @@ pub fn encode(state: &State) -> Result<String, std::fmt::Error> {
 fn readings(state: &State, now: DateTime<Utc>) -> Registry {
     let mut registry = Registry::with_prefix("landfall");
     let live = state.live_report();
-    let view = live.as_ref().map(|report| RunView::new(report, now));
+    let view = live.as_ref().map(|report| RunView::new(report, false));
     let states = view
         .iter()
         .flat_map(|v| v.report.tables.iter().map(|t| v.state(t)));
     let stuck = states.filter(|state| *state == TableState::Stuck).count();
     let next_run = state.next_run().map_or(0, |tick| tick.timestamp());
-    let is_readable = state.archive.known().look == Some(Ok(()));
+    let archive = state.setup().archive;
+    let is_readable = archive.known().look == Some(Ok(()));
     for (name, help, value) in [
         ("running", "1 while a run lasts", f64::from(live.is_some())),
         (
@@ -40,6 +41,11 @@ fn readings(state: &State, now: DateTime<Utc>) -> Registry {
             "next_run_timestamp_seconds",
             "The next tick",
             next_run as f64,
+        ),
+        (
+            "config_ok",
+            "0 if the config was last read in vain",
+            state.config_problem().is_none().into(),
         ),
         (
             "destination_up",
@@ -69,15 +75,20 @@ fn readings(state: &State, now: DateTime<Utc>) -> Registry {
         "table_failing",
         "1 if the table has failed since it last landed",
     );
-    for freshness in state.archive.known().freshness() {
-        let label = [("table", freshness.table.to_string())];
-        failing
-            .get_or_create(&label)
-            .set(freshness.is_failing.into());
-        if let Some(landed) = freshness.landed_at {
+    let every = family(
+        "table_every_seconds",
+        "The table's own cadence, if it has one",
+    );
+    for (table, last) in archive.known().watched() {
+        let label = [("table", table.to_string())];
+        failing.get_or_create(&label).set(last.failing.into());
+        if let Some(landed) = last.landed_at {
             // A time to come is a fast clock's, and lasts only until the table next lands.
             let seconds = (now - landed).as_seconds_f64().max(0.0);
             age.get_or_create(&label).set(seconds);
+        }
+        if let Some(seconds) = last.every_seconds {
+            every.get_or_create(&label).set(seconds);
         }
     }
     registry

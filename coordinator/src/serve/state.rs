@@ -1,5 +1,6 @@
 //! What the scheduler tells the HTTP server.
 
+use std::sync::Arc;
 use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -11,6 +12,7 @@ use tokio::time::{sleep, timeout};
 use super::archive::Archive;
 use super::counters::Counters;
 use super::ticks::Ticks;
+use crate::lake::Lake;
 use crate::report::{Recorder, Report};
 use crate::sidecar::Client;
 
@@ -18,12 +20,20 @@ const SIDECAR_INTERVAL: Duration = Duration::from_secs(2);
 const SIDECAR_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct State {
-    pub destination: String,
-    pub ticks: Ticks,
-    pub archive: Archive,
+    setup: Mutex<Setup>,
+    /// Why the config that was last read was not taken.
+    config_problem: Mutex<Option<String>>,
     pub counters: Counters,
     live: Mutex<Option<Recorder>>,
     sidecars: Mutex<Vec<SidecarHealth>>,
+}
+
+/// What a new config may replace.
+#[derive(Clone)]
+pub struct Setup {
+    pub ticks: Arc<Ticks>,
+    pub archive: Arc<Archive>,
+    pub current: Option<Lake>,
 }
 
 #[derive(Clone, Serialize)]
@@ -33,19 +43,30 @@ pub struct SidecarHealth {
 }
 
 impl State {
-    pub fn new(destination: String, ticks: Ticks, archive: Archive) -> Self {
+    pub fn new(setup: Setup) -> Self {
         Self {
-            destination,
-            ticks,
-            archive,
+            setup: Mutex::new(setup),
+            config_problem: Mutex::default(),
             counters: Counters::default(),
             live: Mutex::default(),
             sidecars: Mutex::default(),
         }
     }
 
+    pub fn setup(&self) -> Setup {
+        lock(&self.setup).clone()
+    }
+
+    pub fn reconfigure(&self, outcome: Result<Setup, String>) {
+        *lock(&self.config_problem) = outcome.map(|setup| *lock(&self.setup) = setup).err();
+    }
+
+    pub fn config_problem(&self) -> Option<String> {
+        lock(&self.config_problem).clone()
+    }
+
     pub fn next_run(&self) -> Option<DateTime<Utc>> {
-        self.ticks.next(Utc::now())
+        self.setup().ticks.next(Utc::now())
     }
 
     pub fn begin_run(&self, recorder: &Recorder) {
@@ -53,7 +74,7 @@ impl State {
     }
 
     pub fn end_run(&self, report: &Report) {
-        self.archive.known().end_run(report);
+        self.setup().archive.known().end_run(report);
         *lock(&self.live) = None;
         self.counters.add_run(report);
     }
@@ -61,7 +82,7 @@ impl State {
     /// This process's run as of now, whose tables count as fresh as each one lands.
     pub fn live_report(&self) -> Option<Report> {
         let report = lock(&self.live).as_ref()?.snapshot();
-        self.archive.known().watch_tables_of(&report);
+        self.setup().archive.known().watch_tables_of(&report);
         Some(report)
     }
 
@@ -72,9 +93,9 @@ impl State {
     /// Why no run will start, or one that did would land nothing. One sidecar is enough to run on.
     pub fn problems(&self) -> Vec<String> {
         let unread = || Err("the destination has not been read yet".to_owned());
-        let look = self.archive.known().look.clone();
+        let look = self.setup().archive.known().look.clone();
         let mut problems = Vec::from_iter(look.unwrap_or_else(unread).err());
-        problems.extend(self.ticks.problem(Utc::now()));
+        problems.extend(self.setup().ticks.problem(Utc::now()));
         let sidecars = self.sidecars();
         if sidecars.is_empty() {
             problems.push("no sidecar has answered yet".to_owned());

@@ -6,6 +6,7 @@ mod hiding;
 mod name;
 mod path;
 mod settings;
+mod shard;
 
 pub use catalog::CatalogKeys;
 pub use column_type::ColumnType;
@@ -15,3 +16,4 @@ pub use path::{PathChoice, ReadPath};
 pub use settings::{
     Increment, Lookback, MaxShrink, OnIncompatible, Records, Split, TableSettings, VerifyEvery,
 };
+pub use shard::Shard;

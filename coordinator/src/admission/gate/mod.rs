@@ -144,6 +144,11 @@ impl Gate {
         decisions
     }
 
+    /// A login is waiting for the streams to end.
+    pub fn is_draining(&self) -> bool {
+        self.drain_deadline.is_some()
+    }
+
     pub fn next_deadline(&self) -> Option<Instant> {
         let expiries = self.holds.iter().filter_map(|hold| hold.expires);
         let next_quota = self.quota_queue.front().and(self.rate.next_opening());

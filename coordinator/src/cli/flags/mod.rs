@@ -17,7 +17,7 @@ use crate::config::{Address, Compression, Config, JobName, Memory, Period};
 use crate::dispatch::Account;
 use crate::encode::{EncodeOptions, Encoder};
 use crate::lake::{Lake, LakeOptions};
-use crate::launch::Turn;
+use crate::launch::Keeper;
 use crate::run::MemoryBudget;
 use crate::sidecar::Credentials;
 
@@ -68,21 +68,20 @@ impl SourceFlags {
         Ok(self.reach(config, None, Turns::Whole)?.0)
     }
 
-    /// Also gives the turn, if the sidecar is a private one.
+    /// Also gives the sidecar, if that is a private one.
     pub fn reach(
         &self,
         config: &Config,
         sessions: Option<u32>,
         turns: Turns,
-    ) -> Result<(Account, Option<Turn>), Exit> {
+    ) -> Result<(Account, Option<Keeper>), Exit> {
         let turn_wait = period(self.turn_wait, config.turn_wait, 2 * 3600);
         let is_private = self.origins.want_private(config).usage()?;
-        let private = is_private.then(|| self.private.sidecar(config, sessions));
-        let (sidecars, credentials, turn) = match private.transpose()? {
+        let private = is_private.then(|| self.private.sidecar(config, sessions, turns));
+        let (sidecars, credentials, keeper) = match private.transpose()? {
             Some(private) => {
-                let turn = private.turn.clone();
-                let (address, credentials) = private::start(private, turns, turn_wait)?;
-                (vec![address], credentials, Some(turn))
+                let (address, credentials, keeper) = private::start(private, turns, turn_wait)?;
+                (vec![address], credentials, Some(keeper))
             }
             None => {
                 let listed = [&self.sidecar, &config.sidecars];
@@ -106,7 +105,7 @@ impl SourceFlags {
             silence_limit: period(self.silence_limit, config.silence_limit, 15),
             drain_timeout: period(self.drain_timeout, config.drain_timeout, 2 * 60),
         };
-        Ok((account, turn))
+        Ok((account, keeper))
     }
 }
 

@@ -10,8 +10,10 @@ use tokio::task::block_in_place;
 
 use crate::cli::exit::{Exit, Usage};
 use crate::config::{Address, Config};
+use crate::launch::Keeper;
 use crate::launch::{DirectSource, PrivateSidecar, Turn};
 use crate::sidecar::Credentials;
+use crate::table::Shard;
 
 /// Not `TMPDIR`, which can differ between a shell and a scheduler.
 const DEFAULT_TURN_DIR: &str = "/tmp";
@@ -46,6 +48,8 @@ pub enum Turns {
     Whole,
     /// The command takes it for each run.
     EachRun,
+    /// Like `Whole`, but other shards go on beside it, unless the source is Compass.
+    OfShard(Shard),
 }
 
 impl PrivateFlags {
@@ -53,6 +57,7 @@ impl PrivateFlags {
         &self,
         config: &Config,
         max_sessions: Option<u32>,
+        turns: Turns,
     ) -> Result<PrivateSidecar, Exit> {
         let driver_dir = either(&self.driver_dir, &config.driver_dir).context(
             "a private sidecar needs the folder with the JDBC driver's jar; give --driver-dir, or \
@@ -66,8 +71,14 @@ impl PrivateFlags {
         };
         let turn_dir = either(&self.turn_dir, &config.turn_dir);
         let turn_dir = turn_dir.as_deref().unwrap_or(Path::new(DEFAULT_TURN_DIR));
+        let account = match turns {
+            Turns::OfShard(shard) if !source.is_compass() => {
+                format!("{} {shard}", source.account())
+            }
+            _ => source.account(),
+        };
         Ok(PrivateSidecar {
-            turn: Turn::open(turn_dir, &source.account())?,
+            turn: Turn::open(turn_dir, &account)?,
             source,
             program: either(&self.sidecar_program, &config.sidecar_program),
             max_sessions,
@@ -80,9 +91,9 @@ pub fn start(
     private: PrivateSidecar,
     turns: Turns,
     turn_wait: Duration,
-) -> Result<(Address, Credentials)> {
+) -> Result<(Address, Credentials, Keeper)> {
     let starting = async {
-        if turns == Turns::Whole {
+        if turns != Turns::EachRun {
             let since = chrono::Utc::now().format("%F %T UTC");
             let purpose = format!("the landfall command of {since}");
             private.turn.take(&purpose, turn_wait).await?;

@@ -52,7 +52,9 @@ impl Merge<'_> {
             let mut newest = self.newest_of(&new, share).await?;
             self.check_ties(&newest).await?;
             // The source's answer has lost to an older row, as when a table is made anew.
-            draft.raises_doubt |= newest.values().any(|row| row.position < merged_rows);
+            draft.raises_doubt |= newest
+                .values()
+                .any(|row| row.position < merged_rows || row.has_outranked);
             newest.retain(|_, row| row.position >= merged_rows);
             for row in newest.values().filter(|row| !row.is_gone) {
                 arriving.set_bit(row.position as usize, true);

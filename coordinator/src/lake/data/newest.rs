@@ -28,6 +28,8 @@ pub struct Newest {
     pub is_tombstone: bool,
     /// An earlier row of the same version, from the same read.
     pub tie: Option<u64>,
+    /// A row from a later read has lost to it.
+    pub has_outranked: bool,
 }
 
 /// Which keys one pass is about, so that its map fits the memory.
@@ -66,9 +68,8 @@ impl Records {
         let (mut newest, mut position) = (HashMap::<u128, Newest>::new(), 0);
         while let Some(marks) = batches.try_next().await? {
             for mark in marks {
-                if wanted(mark.key)
-                    && let Some(row) = self.judge(newest.get(&mark.key), mark, position)
-                {
+                if wanted(mark.key) {
+                    let row = self.judge(newest.get(&mark.key), mark, position);
                     newest.insert(mark.key, row);
                 }
                 position += 1;
@@ -89,24 +90,30 @@ impl Records {
         Ok(self.rows.only(live.finish()))
     }
 
-    /// The row, if it takes the place of the newest so far. Of equal versions the later one does. A
+    /// The row, or the newest so far if that stays. Of equal versions the later one wins. A
     /// repair voids all that came before it, and a tombstone loses to all that comes after.
-    fn judge(&self, before: Option<&Newest>, mark: Mark, position: u64) -> Option<Newest> {
+    fn judge(&self, before: Option<&Newest>, mark: Mark, position: u64) -> Newest {
         let repair = self.lineage.repair_at(position);
         let before = before.filter(|row| !row.is_tombstone && Some(row.position) >= repair);
-        if before.is_some_and(|row| row.version > mark.version) {
-            return None;
+        if let Some(row) = before.filter(|row| row.version > mark.version) {
+            let has_outranked =
+                row.has_outranked || !self.lineage.is_one_read(row.position, position);
+            return Newest {
+                has_outranked,
+                ..*row
+            };
         }
         let twin = before.filter(|row| {
             row.version == mark.version && self.lineage.is_one_read(row.position, position)
         });
-        Some(Newest {
+        Newest {
             position,
             version: mark.version,
             is_gone: mark.is_gone,
             is_tombstone: mark.is_tombstone,
             tie: twin.map(|row| row.tie.unwrap_or(row.position)),
-        })
+            has_outranked: false,
+        }
     }
 }
 

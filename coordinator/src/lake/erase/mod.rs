@@ -1,8 +1,7 @@
 //! Erasing records. `request` makes rules of what was typed, and the list of erasures keeps their
-//! rows out from then on. Under a `lock`, `sweep` writes each file that has any without them, and
+//! rows out from then on. Under a lock, `sweep` writes each file that has any without them, and
 //! `patch` makes every commit, pin and Delta version name the new file.
 
-mod lock;
 mod patch;
 mod request;
 mod sweep;
@@ -12,7 +11,6 @@ use std::collections::BTreeSet;
 use anyhow::{Result, ensure};
 use serde::Serialize;
 
-pub(super) use self::lock::{Lock, is_locked};
 use self::request::{Wanted, find_column};
 pub use self::sweep::Swept;
 use self::sweep::{Stock, erased_places};
@@ -20,6 +18,7 @@ use super::Lake;
 use super::commit::{Column, Commit, Log, paths};
 use super::data::{Erasures, FileReader, Rule};
 use super::opening::Search;
+use super::store::{Folder, Lock};
 use crate::table::{HashKey, TableName};
 
 /// Each is a hash in the list, which every load reads.
@@ -77,7 +76,7 @@ impl Lake {
     /// If this is cut short, the same request finishes it.
     pub async fn erase(&self, request: &EraseRequest, current: Option<&Self>) -> Result<Receipt> {
         let table = &request.table;
-        let lock = Lock::take(&self.log(table).folder).await?;
+        let lock = lock_for_erasure(&self.log(table).folder).await?;
         let its_current = self.its_current(table, current).await?;
         let (rules, mut receipt) = self.rules_for(request, its_current).await?;
         let known = self.erasures(table).await?;
@@ -120,7 +119,7 @@ impl Lake {
         erasures: &Erasures,
         revision: Option<String>,
     ) -> Result<Swept> {
-        let lock = Lock::take(&self.log(table).folder).await?;
+        let lock = lock_for_erasure(&self.log(table).folder).await?;
         let swept = self.sweep(table, erasures, revision, &lock).await?;
         lock.release().await?;
         Ok(swept)
@@ -195,6 +194,17 @@ impl Lake {
         });
         Ok(([wanted.rule()].into_iter().chain(by_key).collect(), receipt))
     }
+}
+
+/// One erasure at a time rewrites a table's folder.
+pub(super) async fn lock_for_erasure(table: &Folder) -> Result<Lock> {
+    let holder = format!("another erasure in {}", table.location());
+    Lock::take(table.child(paths::ERASING), &holder).await
+}
+
+/// Whether an erasure is at work in the table's folder, or was killed there.
+pub(super) async fn is_locked(table: &Folder) -> Result<bool> {
+    Ok(!table.child(paths::ERASING).list().await?.is_empty())
 }
 
 /// The config's, or else the one that the current table or the gateway has left on record.

@@ -6,10 +6,10 @@ use std::collections::{BTreeMap, HashMap};
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
-use super::lock::Lock;
 use crate::lake::Lake;
 use crate::lake::commit::{Commit, DataFile, Log, Manifest, Operation, paths, unless_broken};
 use crate::lake::opening::Search;
+use crate::lake::store::Lock;
 use crate::lake::store::unique_id;
 use crate::table::TableName;
 

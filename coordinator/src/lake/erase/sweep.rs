@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, HashSet};
 
 use anyhow::{Context, Result};
 
-use super::lock::Lock;
 use super::patch::{Plan, Replacement};
 use crate::lake::Lake;
 use crate::lake::commit::{DataFile, Log, paths, unless_broken};
 use crate::lake::data::{Erasures, FileReader, Output, Rows};
 use crate::lake::opening::Search;
+use crate::lake::store::Lock;
 use crate::lake::store::{Folder, Object};
 use crate::table::TableName;
 

@@ -1,8 +1,10 @@
 //! A table's earlier states: finding one, keeping it under a name, and making it current again.
 
 mod at;
+mod overview;
 mod pin;
 mod restore;
 
 pub use self::at::State;
+pub use self::overview::Overview;
 pub use self::pin::{Pin, PinName, PinnedTable};

@@ -8,7 +8,7 @@ use chrono::Utc;
 use crate::lake::Lake;
 use crate::lake::commit::{Commit, DataFile, Lineage, Operation, paths};
 use crate::lake::data::{Erasures, Output, Staged, check_sum};
-use crate::lake::erase::Lock;
+use crate::lake::erase::lock_for_erasure;
 use crate::lake::opening::Search;
 use crate::lake::store::unique_id;
 use crate::table::TableName;
@@ -26,7 +26,7 @@ impl Lake {
         let (mut erasures, mut lock) = (self.erasures(table).await?, None);
         if !erasures.is_empty() {
             // An erasure may have been cut short, or the folder put back from a backup.
-            let lock = lock.insert(Lock::take(&log.folder).await?);
+            let lock = lock.insert(lock_for_erasure(&log.folder).await?);
             erasures = self.erasures(table).await?;
             self.sweep(table, &erasures, erasures.revision(), lock)
                 .await?;

@@ -1,99 +1,121 @@
-// Asks for the status on a cadence and redraws what has changed. `#RUN_ID` shows an earlier run.
+// Asks for the view that the address names, again and again, and has Preact redraw what has changed.
+//
+//   #/  #/run/RUN_ID  #/tables  #/table/NAME    each may end in ?q=SEARCH;  #RUN_ID is a run too
 
-import { clock, count, el, grid, numberCell, pill, span } from "./parts.js";
-import { active, failures, map, summary, tables } from "./run.js";
-import { timeline } from "./timeline.js";
+import { address, clock, html } from "./parts.js";
+import { runView } from "./run.js";
+import { tableView } from "./table.js";
+import { tablesView } from "./tables.js";
+import { render } from "./vendor/preact.js";
 
 const POLL_MS = 2000;
-const PATIENCE_MS = 15000;
+const PATIENCE_MS = 8000;
 
-const filter = document.getElementById("filter");
-let status = null;
+let answer = null;
+/** The path that `answer` is to. */
+let answered = null;
+let isSilent = false;
 let timer = null;
 let asked = 0;
 
-/** A section that has not changed is left alone, so that text in it stays selected. */
-function draw(id, children) {
-  const section = document.getElementById(id);
-  const drawn = el("div", children);
-  if (drawn.innerHTML === section.innerHTML) return;
-  const scrolled = section.querySelector(".scroll")?.scrollTop;
-  section.replaceChildren(...drawn.childNodes);
-  section.querySelector(".scroll")?.scrollTo(0, scrolled);
+function route() {
+  const [, path, query] = location.hash.match(/^#?([^?]*)\??(.*)/s);
+  const [, view, typed] = path.match(/^\/(run|tables|table)(?:\/(.*))?$/s) ?? [null, "run", path.replace(/^\//, "")];
+  let name = view === "tables" ? "" : (typed ?? "");
+  try {
+    name = decodeURIComponent(name);
+  } catch {
+    // A stray % stands for itself.
+  }
+  const api = [view === "run" ? "api/status" : "api/tables", name && encodeURIComponent(name)].filter(Boolean).join("/");
+  const q = new URLSearchParams(query).get("q") ?? "";
+  const search = (text) => {
+    history.replaceState(null, "", address(view, name, { q: text }));
+    draw();
+  };
+  return { view: view === "table" && !name ? "tables" : view, name, api, q, search };
 }
 
-function drawAll() {
-  const { run, problems, sidecars } = status;
-  const troubles = new Set([...problems, ...sidecars.map((sidecar) => sidecar.problem).filter(Boolean)]);
-  const none = location.hash ? "That run is not among the latest. `landfall status RUN_ID` shows any run." : "No run yet.";
-  document.title = run ? `Landfall: ${run.status.replace("_", " ")}` : "Landfall";
-  draw("service", service(status));
-  draw("problems", [...troubles].map((problem) => el("p.problem", problem)));
-  draw("summary", run ? summary(run) : [el("p.faint", none)]);
-  draw("active", run ? active(run) : []);
-  draw("map", run ? map(run, pick) : []);
-  draw("timeline", run ? timeline(run) : []);
-  draw("failures", run ? failures(run) : []);
-  draw("runs", pastRuns(status));
-  draw("tables", run ? tables(run, filter.value) : []);
-  document.getElementById("all").hidden = !run?.tables.length;
+function title({ view, name }) {
+  if (isSilent) return "Landfall: no answer";
+  const { failing, stale } = answer?.table_states ?? {};
+  const told = [view === "table" && name, failing && `${failing} failing`, stale && `${stale} stale`];
+  const run = view === "run" && answer?.run?.status.replace("_", " ");
+  const state = run === "ok" && (failing || stale) ? null : run;
+  return ["Landfall", [...told, state].filter(Boolean).join(", ")].filter(Boolean).join(": ");
 }
 
 function service({ destination, schedule, time_zone, next_run_at, sidecars }) {
-  const fact = (label, ...value) => el("span", el("small", label), ...value);
+  const fact = (label, value) => html`<div><dt>${label}</dt><dd>${value}</dd></div>`;
   const ready = sidecars.filter((sidecar) => !sidecar.problem).length;
   return [
-    fact("Destination", el("code", destination)),
-    fact("Schedule", el("code", schedule), ` ${time_zone}`),
-    fact("Next run", next_run_at ? clock(next_run_at) : "none"),
-    fact("Sidecars", `${ready} of ${sidecars.length} ready`),
+    fact("Destination", html`<code>${destination}</code>`),
+    fact("Schedule", html`<code>${schedule}</code> ${time_zone}`),
+    fact("Next run", isSilent ? "unknown" : next_run_at ? clock(next_run_at) : "none"),
+    fact("Sidecars", isSilent ? "unknown" : `${ready} of ${sidecars.length} ready`),
   ];
 }
 
-function pastRuns({ runs, run: shown }) {
-  if (!runs.length) return [];
-  const row = (run) =>
-    el(
-      run.run_id === shown?.run_id ? "tr.shown" : "tr",
-      el("td", el("a", { href: `#${encodeURIComponent(run.run_id)}` }, clock(run.started_at))),
-      el("td", { title: run.error ?? "" }, pill(run.status)),
-      el("td.number", span(run.elapsed_seconds)),
-      el("td.number", `${count(run.totals.landed)} / ${count(run.totals.tables)}`),
-      numberCell(run.totals.rows),
-      numberCell(run.totals.fallbacks),
-    );
-  return [
-    el("h2", "Runs", location.hash.length > 1 && el("a", { href: "#" }, "Follow the current run")),
-    el("div.scroll", grid(["Started", "Status", "#Took", "#Landed", "#Rows", "#Fallbacks"], runs.map(row))),
-  ];
+function page(place) {
+  const since = answer ? ` This is how things stood at ${clock(answer.now)}.` : "";
+  const known = answer && !isSilent ? [answer.config_problem, ...answer.problems, ...answer.sidecars.map((s) => s.problem)] : [];
+  const view = { run: runView, tables: tablesView, table: tableView }[place.view];
+  const link = (to, label, isHere) => html`<a href=${to} aria-current=${isHere ? "page" : null}>${label}</a>`;
+  return html`
+    <div id="outage" role="alert">${isSilent && html`<p>landfall serve does not answer.${since}</p>`}</div>
+    <header>
+      <nav aria-label="Views">
+        <b class="brand">Landfall</b>
+        ${link("#/", "Current run", place.view === "run" && !place.name)}
+        ${link(address("tables"), "All tables", place.view === "tables")}
+      </nav>
+      <dl id="service">${answer && service(answer)}</dl>
+    </header>
+    <main tabindex="-1">
+      <div id="problems" role="alert">${[...new Set(known)].filter(Boolean).map((text) => html`<p class="problem">${text}</p>`)}</div>
+      ${answered === place.api && view(answer, place)}
+    </main>`;
 }
 
-function pick(text) {
-  filter.value = text;
-  drawAll();
-  filter.scrollIntoView({ behavior: "smooth", block: "center" });
+/** A row that moves loses the focus, and one that goes leaves it to its list. */
+function draw() {
+  const [place, focused] = [route(), document.activeElement];
+  const around = [focused.closest(".scroll"), focused.closest("section"), focused.closest("main")];
+  document.title = title(place);
+  document.body.classList.toggle("silent", isSilent);
+  render(page(place), document.getElementById("page"));
+  if (document.activeElement !== focused) [focused, ...around].find((e) => e?.isConnected)?.focus({ preventScroll: true });
 }
 
 async function poll() {
   clearTimeout(timer);
-  const question = ++asked;
-  const path = ["api/status", location.hash.slice(1)].filter(Boolean).join("/");
-  const answer = await fetch(path, { signal: AbortSignal.timeout(PATIENCE_MS) })
-    .then((response) => response.json())
-    .catch(() => null);
+  const [question, { api }] = [++asked, route()];
+  const reply = await fetch(api, { signal: AbortSignal.timeout(PATIENCE_MS) }).catch(() => null);
+  // An address such as #/run/.. leads out of the API, and so names nothing.
+  const isAstray = reply?.ok && !reply.headers.get("content-type").includes("json");
+  const nothing = { table_states: {}, troubled_tables: [], problems: [], sidecars: [], ...answer, run: null, runs: [], table: null };
+  const json = isAstray || reply?.status === 404 ? nothing : await reply?.json().catch(() => null);
   if (question !== asked) return;
   timer = setTimeout(() => document.hidden || poll(), POLL_MS);
-  document.body.classList.toggle("stale", !answer);
-  if (answer) {
-    status = answer;
-    drawAll();
-  } else {
-    const since = status ? ` This is how things stood at ${clock(status.now)}.` : "";
-    draw("problems", [el("p.problem", `landfall serve does not answer.${since}`)]);
-  }
+  isSilent = !json;
+  const isNew = json && answered !== api;
+  if (json) [answer, answered] = [json, api];
+  draw();
+  if (isNew) arrive();
 }
 
-filter.addEventListener("input", drawAll);
-window.addEventListener("hashchange", poll);
+/** A link with a search leads to its list, and any other to the top. */
+function arrive() {
+  const filter = route().q && document.getElementById("filter");
+  if (filter) filter.closest("section").scrollIntoView();
+  if (filter) filter.focus({ preventScroll: true });
+  else window.scrollTo(0, 0);
+}
+
+window.addEventListener("hashchange", () => {
+  draw();
+  if (answered === route().api) arrive();
+  poll();
+});
 document.addEventListener("visibilitychange", poll);
 poll();

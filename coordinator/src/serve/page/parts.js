@@ -1,47 +1,51 @@
-// Elements and words that the sections share. Text only ever enters the page as text nodes.
+// Elements and words that the views share. Text only ever enters the page as text nodes.
 
-/** `el("td.number", {title}, ...children)`. Children that are null or false are left out. */
-export function el(selector, ...children) {
-  const [tag, ...classes] = selector.split(".");
-  const element = document.createElement(tag);
-  element.classList.add(...classes);
-  for (const child of children.flat()) {
-    if (child?.constructor === Object) {
-      const { style, ...properties } = child;
-      Object.assign(element, properties);
-      Object.assign(element.style, style);
-    } else if (child != null && child !== false) {
-      element.append(child);
-    }
-  }
-  return element;
-}
+import htm from "./vendor/htm.js";
+import { h } from "./vendor/preact.js";
 
-/** A heading that starts with # is for a column of numbers. */
-export function grid(headings, rows) {
-  const heading = (text) => (text.startsWith("#") ? el("th.number", text.slice(1)) : el("th", text));
-  return el("table", el("thead", el("tr", headings.map(heading))), el("tbody", rows));
-}
+export const html = htm.bind(h);
 
 export const words = (state) => state.replaceAll("_", " ");
-export const pill = (state) => el(`span.pill.${state}`, words(state));
-export const count = (number) => Math.round(number).toLocaleString("en-US");
+export const pill = (state) => html`<span class="pill ${state}">${words(state)}</span>`;
+export const count = (number) => (number == null ? "" : Math.round(number).toLocaleString("en-US"));
 export const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
-export const numberCell = (number) => el("td.number", count(number));
+export const numberCell = (number) => html`<td class="number">${count(number)}</td>`;
+
+/** The address of a view: `address("run", id, { q: "is:failed" })`. */
+export function address(view, name, { q } = {}) {
+  const path = [view, name && encodeURIComponent(name)].filter(Boolean).join("/");
+  return `#/${path}${q ? `?${new URLSearchParams({ q })}` : ""}`;
+}
+
+export const tableLink = (name) => html`<a class="name" href=${address("table", name)}>${name}</a>`;
+
+/** It can be focused, so that the keyboard scrolls it. A heading that starts with # is of numbers. */
+export function grid(label, headings, rows) {
+  const heading = (text) => html`<th scope="col" class=${text.startsWith("#") ? "number" : ""}>${text.replace("#", "")}</th>`;
+  return html`<div class="scroll" role="group" tabindex="0" aria-label=${label}>
+    <table>
+      <thead><tr>${headings.map(heading)}</tr></thead>
+      <tbody>${rows}</tbody>
+    </table>
+  </div>`;
+}
 
 export function span(seconds) {
   if (seconds < 9.95) return `${Math.max(seconds, 0).toFixed(1)} s`;
   const whole = Math.round(seconds);
   if (whole < 60) return `${whole} s`;
-  if (whole < 3600) return `${Math.floor(whole / 60)} min ${whole % 60} s`;
-  return `${Math.floor(whole / 3600)} h ${Math.floor((whole % 3600) / 60)} min`;
+  if (whole < 3600) return `${Math.floor(whole / 60)} min ${whole % 60} s`.replace(" 0 s", "");
+  if (whole < 2 * 86400) return `${Math.floor(whole / 3600)} h ${Math.floor((whole % 3600) / 60)} min`.replace(" 0 min", "");
+  return `${Math.floor(whole / 86400)} days`;
 }
 
-/** In the browser's own zone. */
-export function clock(time) {
-  const style = { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit" };
-  return new Date(time).toLocaleString("en-GB", style);
-}
+export const ago = (seconds) => (seconds < 60 ? "just now" : `${span(seconds - (seconds % 60))} ago`);
+
+const TIME = { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit", timeZoneName: "short" };
+const CLOCK = new Intl.DateTimeFormat("en-GB", TIME);
+
+/** In the browser's own zone, which it names. */
+export const clock = (time) => CLOCK.format(new Date(time));
 
 export function size(bytes) {
   const power = Math.min(Math.floor(Math.log10(Math.max(bytes, 1)) / 3), 4);

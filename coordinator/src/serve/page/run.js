@@ -1,6 +1,9 @@
-// The sections about one run. Each gives the children of its section.
+// One run, under the state of the job's tables.
 
-import { clock, count, counted, el, grid, numberCell, pill, size, span, words } from "./parts.js";
+import { address, clock, count, counted, grid, html, numberCell, pill, size, span, tableLink, words } from "./parts.js";
+import { isFound, searchBox } from "./search.js";
+import { landed, tally } from "./tables.js";
+import { timeline } from "./timeline.js";
 
 const ACTIVE = ["stuck", "slow", "waiting", "running"];
 const FAILED = ["lost", "failed", "timed_out", "cancelled"];
@@ -8,90 +11,121 @@ const STATES = [...ACTIVE, ...FAILED, "fallback", "ok", "pending"];
 const PROGRESS_ORDER = ["ok", "fallback", ...FAILED, ...ACTIVE, "pending"];
 const NAMES_SHOWN = 12;
 
-const byName = (a, b) => a.name.localeCompare(b.name);
-const byUrgency = (a, b) => STATES.indexOf(a.state) - STATES.indexOf(b.state) || byName(a, b);
+const byUrgency = (a, b) => STATES.indexOf(a.state) - STATES.indexOf(b.state) || a.name.localeCompare(b.name);
 const rowsOf = (table) => (table.status === "ok" ? table.rows : table.rows_read);
-const notesOf = (table) => new Set([table.error, table.fallback, ...table.drift, ...table.warnings]);
-const nameCell = (table) => el("td.name", { title: table.name }, table.name);
+const notesOf = (table) => [...new Set([table.error, table.setback, table.fallback, ...table.drift, ...table.warnings])].filter(Boolean);
+const hasFailed = (table) => ["failed", "timed_out", "cancelled"].includes(table.status);
 
-function tally(run) {
-  const counts = PROGRESS_ORDER.map((state) => [state, run.tables.filter((t) => t.state === state).length]);
-  return counts.filter(([, tables]) => tables > 0);
-}
+/** As the run's totals count them: a table that timed out has failed, and one that failed may have fallen back. */
+const statesOf = (table) => [table.state, table.unread, hasFailed(table) && "failed", table.fallback && "fallback", table.status === "ok" && "landed"];
 
-export function summary(run) {
-  const { totals } = run;
-  const figure = (label, value, tone) => el(`div.figure${tone ? `.${tone}` : ""}`, el("b", value), label);
-  const trouble = (label, number, tone) => figure(label, count(number), number > 0 && tone);
-  const silence = `Nothing has been heard of this run since ${clock(run.updated_at)}: it was killed, or cannot reach the destination.`;
-  const note = run.status === "lost" ? silence : run.error;
+export function runView(answer, place) {
+  const { run } = answer;
+  const find = (q) => address("run", place.name, { q });
+  const none = place.name
+    ? html`<h1>No such run</h1><p>The destination has no report of <code>${place.name}</code>. It may have been pruned.</p>`
+    : html`<h1>No run yet</h1>`;
   return [
-    el("h1", pill(run.status), `Run of ${clock(run.started_at)}`, el("code", run.run_id)),
-    note && el("p.problem", note),
-    el(
-      "div.figures",
-      figure("tables landed", `${count(totals.landed)} / ${count(totals.tables)}`),
-      figure("rows landed", count(totals.rows)),
-      figure("of Parquet", size(totals.bytes)),
-      figure(run.status === "running" ? "so far" : "in all", span(run.elapsed_seconds)),
-      trouble("failed", totals.failed, "bad"),
-      trouble("fallbacks", totals.fallbacks, "doubtful"),
-      figure("logins", count(totals.logins)),
-      trouble("login retries", totals.login_retries, "doubtful"),
-      trouble("skipped ticks", run.skipped_ticks, "doubtful"),
-    ),
-    el("div.progress", tally(run).map(([state, tables]) => el(`i.${state}`, { style: { flexGrow: tables } }))),
-  ];
+    !place.name && health(answer),
+    html`<section key="summary" id="summary" class="wide" tabindex="-1">${run ? summary(run, find) : none}</section>`,
+    run?.status === "running" && active(run),
+    run?.tables.length > 0 && map(run, find),
+    run && timeline(run),
+    run && failures(run),
+    answer.runs.length > 0 && pastRuns(answer),
+    run?.tables.length > 0 && tables(run, place),
+  ].filter(Boolean);
 }
 
-export function active(run) {
-  if (run.status !== "running") return [];
+/** A run that is ok says nothing of the tables that it did not have. */
+function health(answer) {
+  const entry = (table) => html`<li key=${table.name}>
+    ${pill(table.state)}<div>${tableLink(table.name)} <span class="faint">landed ${landed(table)}</span><p>${table.error}</p></div>
+  </li>`;
+  const inRun = new Set(answer.run?.tables.filter(hasFailed).map((table) => table.name));
+  const elsewhere = answer.troubled_tables.filter((table) => !inRun.has(table.name));
+  return Object.keys(answer.table_states).length > 0 && html`<section key="health" id="health" class="wide" tabindex="-1">
+    <div class="heading"><h2>The job's tables</h2>${tally(answer)}</div>
+    ${elsewhere.length > 0 && html`<ul class="causes">${elsewhere.map(entry)}</ul>`}
+  </section>`;
+}
+
+function summary(run, find) {
+  const { totals } = run;
+  const figure = (label, value) => html`<div class="figure"><b>${value}</b>${label}</div>`;
+  const trouble = (label, number, tone, q) => {
+    const told = html`<b>${count(number)}</b>${label}`;
+    const classes = `figure ${number ? tone : ""}`;
+    return number && q ? html`<a class=${classes} href=${find(q)}>${told}</a>` : html`<div class=${classes}>${told}</div>`;
+  };
+  const silence = `Nothing has been heard of this run since ${clock(run.updated_at)}: it was killed, or cannot reach the destination.`;
+  const afterRun = run.after_run?.error && `after_run failed: ${run.after_run.error}`;
+  const problems = [run.status === "lost" && silence, run.error, afterRun].filter(Boolean);
+  const notices = [run.status === "running" && run.activity && `Now: ${run.activity}.`, ...run.warnings].filter(Boolean);
+  const shard = (one) =>
+    html`<a key=${one.shard.index} class="pill ${one.status}" href=${address("run", one.run_id)}>shard ${one.shard.index}: ${words(one.status)}</a>`;
+  const name = run.shards.length ? counted(run.shards.length, "shard") : run.run_id + (run.shard ? `, shard ${run.shard.index}` : "");
+  return html`
+    <h1>${pill(run.status)}Run of ${clock(run.started_at)}<code>${name}</code></h1>
+    <div>${problems.map((text) => html`<p class="problem">${text}</p>`)}${notices.map((text) => html`<p class="notice">${text}</p>`)}</div>
+    <div class="legend">${run.shards.map(shard)}</div>
+    <div class="figures">
+      ${figure("tables landed", `${count(totals.landed)} / ${count(totals.tables)}`)}
+      ${figure("rows landed", count(totals.rows))}
+      ${figure("of Parquet", size(totals.bytes))}
+      ${figure(run.status === "running" ? "so far" : "in all", span(run.elapsed_seconds))}
+      ${trouble("failed", totals.failed, "bad", "is:failed")}
+      ${trouble("fallbacks", totals.fallbacks, "doubtful", "is:fallback")}
+      ${figure("logins", count(totals.logins))}
+      ${trouble("login retries", totals.login_retries, "doubtful")}
+      ${trouble("skipped ticks", run.skipped_ticks, "doubtful")}
+    </div>
+    <div class="progress">${PROGRESS_ORDER.map((state) => {
+      const tables = run.tables.filter((table) => table.state === state).length;
+      return tables > 0 && html`<i class=${state} style=${{ flexGrow: tables }} />`;
+    })}</div>`;
+}
+
+function active(run) {
   const tables = run.tables.filter((table) => ACTIVE.includes(table.state)).sort(byUrgency);
-  const fastest = Math.max(1, ...tables.map((table) => table.rows_per_second));
   const row = (table) => {
-    const width = `${(100 * table.rows_per_second) / fastest}%`;
     const isMoving = table.state === "running" || table.state === "slow";
     const quiet = table.quiet_seconds < 2 ? "just now" : `${span(table.quiet_seconds)} ago`;
-    return el(
-      `tr.${table.state}`,
-      nameCell(table),
-      el("td", pill(table.state)),
-      el("td", table.path),
-      numberCell(table.rows_read),
-      el("td.number", isMoving ? count(table.rows_per_second) : "–"),
-      el("td.rate", isMoving && el("i", { style: { width } })),
-      el("td.number.quiet", table.rows_read ? quiet : `none in ${span(table.quiet_seconds)}`),
-    );
+    return html`<tr key=${table.name} class=${table.state}>
+      <td>${tableLink(table.name)}${table.setback && html`<small class="notes">An earlier try failed: ${table.setback}</small>`}</td>
+      <td>${pill(table.state)}</td>
+      <td>${table.path}</td>
+      ${numberCell(table.rows_read)}
+      <td class="number rate">${isMoving ? count(table.rows_per_second) : "–"}</td>
+      <td class="number quiet">${table.rows_read ? quiet : `none in ${span(table.quiet_seconds)}`}</td>
+    </tr>`;
   };
-  const idle = run.tables.length ? "No table is being read." : "Waiting for its turn, logging in, or listing the tables.";
-  const headings = ["Table", "State", "Path", "#Rows", "#Rows/s", "", "#Last row"];
-  return [
-    el("h2", "In progress"),
-    tables.length ? el("div.scroll", grid(headings, tables.map(row))) : el("p.faint", idle),
-  ];
+  return html`<section key="active" id="active" tabindex="-1">
+    <h2>In progress</h2>
+    ${grid("Tables in progress", ["Table", "State", "Path", "#Rows", "#Rows/s now", "#Last row"], tables.map(row))}
+    ${!tables.length && html`<p class="faint">No table is being read.</p>`}
+  </section>`;
 }
 
-export function map(run, pick) {
-  if (!run.tables.length) return [];
-  const tile = (table) => {
-    const title = `${table.name}: ${words(table.state)}, ${counted(rowsOf(table), "row")}`;
-    return el(`i.tile.${table.state}`, { title, onclick: () => pick(table.name) });
+/** The tiles are a picture of the counts below them, which lead to the names. */
+function map(run, find) {
+  const key = (state) => {
+    const tables = run.tables.filter((table) => statesOf(table).includes(state)).length;
+    return tables > 0 && html`<a key=${state} href=${find(`is:${state}`)}><i class="tile ${state}" />${count(tables)} ${words(state)}</a>`;
   };
-  const key = ([state, tables]) =>
-    el("button", { onclick: () => pick(words(state)) }, el(`i.tile.${state}`), `${count(tables)} ${words(state)}`);
-  return [
-    el("h2", counted(run.tables.length, "table"), el("small", "in the order they start")),
-    el("div.tiles", run.tables.map(tile)),
-    el("div.legend", tally(run).map(key)),
-  ];
+  return html`<section key="map" id="map" tabindex="-1">
+    <h2>${counted(run.tables.length, "table")}<small>in the order they start</small></h2>
+    <div class="tiles" aria-hidden="true">${run.tables.map((table) => html`<i class="tile ${table.state}" />`)}</div>
+    <div class="legend">${PROGRESS_ORDER.map(key).filter(Boolean)}</div>
+  </section>`;
 }
 
 /** Those that share a cause share an entry, since one outage can fail hundreds of tables. */
-export function failures(run) {
+function failures(run) {
   const causes = new Map();
   const note = (state, cause, name) => {
     const key = `${state} ${cause}`;
-    if (!causes.has(key)) causes.set(key, { state, cause, names: new Set() });
+    if (!causes.has(key)) causes.set(key, { key, state, cause, names: new Set() });
     causes.get(key).names.add(name);
   };
   for (const table of run.tables.toSorted(byUrgency)) {
@@ -101,33 +135,50 @@ export function failures(run) {
   for (const login of run.logins) {
     if (login.error) note("login_failed", login.error, login.sidecar);
   }
-  const entry = ({ state, cause, names }) => {
+  const entry = ({ key, state, cause, names }) => {
     const more = names.size > NAMES_SHOWN ? ` and ${count(names.size - NAMES_SHOWN)} more` : "";
-    const named = el("span.name", [...names].slice(0, NAMES_SHOWN).join(", ") + more);
-    return el("li", pill(state), el("div", named, el("p", cause)));
+    const named = [...names].slice(0, NAMES_SHOWN).join(", ") + more;
+    return html`<li key=${key}>${pill(state)}<div><span class="name">${named}</span><p>${cause}</p></div></li>`;
   };
-  const entries = [...causes.values()].map(entry);
-  return [
-    el("h2", "Failures and fallbacks"),
-    entries.length ? el("div.scroll", el("ul.causes", entries)) : el("p.faint", "None in this run."),
-  ];
+  return html`<section key="failures" id="failures" tabindex="-1">
+    <h2>Failures and fallbacks</h2>
+    ${causes.size
+      ? html`<div class="scroll" role="group" tabindex="0" aria-label="Causes"><ul class="causes">${[...causes.values()].map(entry)}</ul></div>`
+      : html`<p class="faint">None in this run.</p>`}
+  </section>`;
 }
 
-export function tables(run, filter) {
-  const wanted = filter.trim().toLowerCase();
-  const shown = run.tables.filter((t) => t.name.toLowerCase().includes(wanted) || words(t.state) === wanted);
-  const row = (table) =>
-    el(
-      "tr",
-      nameCell(table),
-      el("td", pill(table.state)),
-      el("td", table.increment ? "increment" : "whole"),
-      el("td", table.path),
-      numberCell(rowsOf(table)),
-      numberCell(table.rows_per_second),
-      el("td.number", table.started_at && span(table.elapsed_seconds)),
-      el("td.notes", [...notesOf(table)].filter(Boolean).join("; ")),
-    );
-  const headings = ["Table", "State", "Load", "Path", "#Rows", "#Rows/s", "#Took", "Notes"];
-  return [shown.length ? grid(headings, shown.sort(byUrgency).map(row)) : el("p.faint", "No table matches.")];
+function pastRuns({ runs, run: shown }) {
+  const row = (run) => html`<tr key=${run.run_id} class=${run.run_id === shown?.run_id ? "shown" : ""}>
+    <td><a href=${address("run", run.run_id)}>${clock(run.started_at)}</a>${run.shard && html`<small>shard ${run.shard.index}</small>`}</td>
+    <td>${pill(run.status)}</td>
+    <td class="number">${span(run.elapsed_seconds)}</td>
+    <td class="number">${count(run.totals.landed)} / ${count(run.totals.tables)}</td>
+    ${numberCell(run.totals.rows)}
+  </tr>`;
+  return html`<section key="runs" id="runs" tabindex="-1">
+    <h2>Runs</h2>
+    ${grid("Runs", ["Started", "Status", "#Took", "#Landed", "#Rows"], runs.map(row))}
+  </section>`;
+}
+
+function tables(run, place) {
+  const shown = run.tables.filter((table) => isFound(place.q, table.name, statesOf(table), notesOf(table)));
+  const row = (table) => html`<tr key=${table.name}>
+    <td>${tableLink(table.name)}</td>
+    <td>${pill(table.state)}</td>
+    <td>${table.unread ? words(table.unread) : table.increment ? "increment" : "whole"}</td>
+    <td>${table.path}</td>
+    ${numberCell(rowsOf(table))}
+    ${numberCell(table.rows_per_second)}
+    <td>${table.started_at && clock(table.started_at)}</td>
+    <td class="number">${table.started_at && span(table.elapsed_seconds)}</td>
+    <td class="notes">${notesOf(table).join("; ")}</td>
+  </tr>`;
+  const headings = ["Table", "State", "Load", "Path", "#Rows", "#Rows/s", "Started", "#Took", "Notes"];
+  return html`<section key="tables" id="tables" class="wide" tabindex="-1">
+    <div class="heading"><h2>${place.q ? `${count(shown.length)} of this run's tables` : "This run's tables"}</h2>${searchBox(place)}</div>
+    ${grid("This run's tables", headings, shown.sort(byUrgency).map(row))}
+    ${!shown.length && html`<p class="faint">No table matches.</p>`}
+  </section>`;
 }

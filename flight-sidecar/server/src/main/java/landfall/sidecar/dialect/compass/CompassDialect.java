@@ -79,7 +79,8 @@ public final class CompassDialect extends GenericDialect {
         .setQueriesPerMinute(100)
         .setClockCursor(LAST_MODIFIED)
         .setKeepsVariations(true)
-        .setSlowQueries(true);
+        .setSlowQueries(true)
+        .setLoginsCollide(true);
   }
 
   @Override

@@ -1,88 +1,71 @@
-use anyhow::{Context, anyhow};
-use chrono::Utc;
-use clap::Args;
+//! A run, as a terminal shows it.
 
-use super::exit::{Exit, Outcome};
-use super::flags::{JobFlag, LakeFlags};
-use super::output::{say, say_table};
-use super::runs::span;
-use crate::config::Config;
-use crate::lake::Lake;
-use crate::report::{PastRuns, Report, TableReport, TableStatus};
-use crate::serve::{RunView, TableState, current_run, word};
+use super::tables::say_list;
+use crate::cli::output::{say, say_table};
+use crate::cli::runs::span;
+use crate::report::{TableReport, TableStatus};
+use crate::serve::{Round, RunView, TableLine, TableState, word};
 use crate::words::{counted, grouped};
 
-/// Runs that gave up waiting for their turn can be newer than the one that is working.
-const RUNS_SEARCHED: usize = 12;
 /// Past this many tables, those that need no look are left out.
 const SCREENFUL: usize = 40;
 
-/// Show a run's tables: the run in progress, or else the last
-#[derive(Args)]
-pub struct Status {
-    /// Another run, by its id from `landfall runs`
-    run_id: Option<String>,
-    /// List every table, however many there are
-    #[arg(long)]
-    all: bool,
-    /// Print JSON: the run's report, with each table's state added
-    #[arg(long)]
-    json: bool,
-    #[command(flatten)]
-    job: JobFlag,
-    #[command(flatten)]
-    lake: LakeFlags,
-}
-
-impl Status {
-    pub async fn execute(self, config: Config) -> Outcome {
-        let lake = self.lake.lake(&config)?;
-        let reports = match &self.run_id {
-            Some(typed) => vec![named_run(&lake, typed).await?],
-            None => {
-                PastRuns::load(&lake, self.job.name(&config), RUNS_SEARCHED)
-                    .await?
-                    .reports
-            }
-        };
-        let Some(view) = current_run(&reports, Utc::now()) else {
-            let lake = lake.location();
-            let problem =
-                anyhow!("{lake} holds no runs; check --to and --job, or start `landfall run`");
-            return Err(Exit::Usage(problem));
-        };
-        if self.json {
-            say(format_args!("{:#}", view.whole()));
-        } else {
-            say_run(&view);
-            say_tables(&view, self.all);
-        }
-        Ok(())
-    }
-}
-
-async fn named_run(lake: &Lake, typed: &str) -> Result<Report, Exit> {
-    let runs = lake.runs().await?;
-    let mut ids = runs.iter().map(|run| &run.id);
-    let Some(id) = ids.find(|id| id.eq_ignore_ascii_case(typed.trim())) else {
-        let lake = lake.location();
-        let problem = anyhow!("{lake} has no run `{typed}`; `landfall runs` lists them");
-        return Err(Exit::Usage(problem));
+/// `troubled` are the job's failing and stale tables, whichever run had them.
+pub fn say_round(round: &Round, troubled: &[TableLine], all: bool) {
+    let view = round.view();
+    let is_elsewhere = |line: &&TableLine| {
+        view.report
+            .tables
+            .iter()
+            .all(|table| table.name != line.name || table.is_not_due())
     };
-    let report = serde_json::from_slice(&lake.report(id).await?);
-    Ok(report.with_context(|| format!("the report of run {id} is damaged"))?)
+    let elsewhere = Vec::from_iter(troubled.iter().filter(is_elsewhere));
+    if !elsewhere.is_empty() {
+        say(format_args!(
+            "Failing or stale, outside this run: {}",
+            counted(elsewhere.len() as u64, "table")
+        ));
+        say_list(&elsewhere[..elsewhere.len().min(SCREENFUL)]);
+        say("");
+    }
+    say_run(round, &view);
+    say_tables(&view, all);
 }
 
-fn say_run(view: &RunView) {
+fn say_run(round: &Round, view: &RunView) {
     let (report, totals) = (view.report, &view.report.totals);
     say(format_args!(
         "Run {}: {}, started {}, {} {}",
-        report.run_id,
-        view.status().replace('_', " "),
+        match round.shards.len() {
+            0 => report.run_id.clone(),
+            shards => format!("of {}", counted(shards as u64, "shard")),
+        },
+        round.status().replace('_', " "),
         report.started_at.format("%F %T UTC"),
         if view.is_alive() { "going for" } else { "took" },
         span(report.elapsed_seconds()),
     ));
+    for shard in &round.shards {
+        let text = |field: &str| shard[field].as_str().unwrap_or_default().replace('_', " ");
+        let (index, totals) = (&shard["shard"]["index"], &shard["totals"]);
+        say(format_args!(
+            "  shard {index}: {}, {} of {} landed, run {}",
+            text("status"),
+            totals["landed"],
+            totals["tables"],
+            shard["run_id"].as_str().unwrap_or_default()
+        ));
+    }
+    if let Some(activity) = report.activity.as_ref().filter(|_| view.is_alive()) {
+        say(format_args!("Now: {activity}"));
+    }
+    if let Some(error) = report
+        .after_run
+        .as_ref()
+        .and_then(|after| after.error.as_ref())
+    {
+        say(format_args!("after_run failed: {}", one_line(error)));
+    }
     if view.is_lost {
         say(format_args!(
             "Nothing has been heard of it since {}: it was killed, or cannot reach the destination",
@@ -140,12 +123,13 @@ fn line(view: &RunView, table: &TableReport) -> Vec<String> {
     };
     let quiet = is_running.then(|| span(table.quiet_seconds(now)));
     let cause = table.error.as_deref().or(table.fallback.as_deref());
+    let cause = cause.or(table.first_setback().filter(|_| is_running));
     vec![
         one_line(&table.name),
         word(view.state(table)).replace('_', " "),
         table.path.to_string(),
         grouped(rows),
-        grouped(table.rows_per_second(now).round() as u64),
+        grouped(table.shown_rate(now).round() as u64),
         quiet.unwrap_or_default(),
         one_line(cause.unwrap_or_default()),
     ]

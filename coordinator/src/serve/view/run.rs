@@ -8,6 +8,8 @@ use crate::report::{Report, RunStatus, TableReport, TableStatus};
 
 /// A run rewrites its report every few seconds. The rest allows for clocks that differ.
 const LOST_AFTER: TimeDelta = TimeDelta::seconds(90);
+/// Less will do once a later run has begun, as after a restart.
+const LOST_AFTER_A_SUCCESSOR: TimeDelta = TimeDelta::seconds(10);
 /// A report that is dated further ahead than this is judged by when it was stored.
 const WRONG_CLOCK: TimeDelta = TimeDelta::hours(1);
 const STUCK_SECONDS: f64 = 30.0;
@@ -15,13 +17,15 @@ const STUCK_SECONDS: f64 = 30.0;
 const STUCK_BEFORE_FIRST_ROW_SECONDS: f64 = 300.0;
 /// A table is not called slow until it has had this long, or has been quiet this long.
 const SLOW_SECONDS: f64 = 10.0;
-/// The share of the run's median rate below which a table is slow.
+/// The share of the run's median rate, or of its own average, below which a table is slow.
 const SLOW_SHARE: f64 = 0.2;
 
 pub struct RunView<'a> {
     pub report: &'a Report,
     /// It says that it is running, but has stopped changing: its process was killed.
     pub is_lost: bool,
+    /// Another run of its job has begun since it was last heard of.
+    pub is_followed: bool,
     median_rate: f64,
 }
 
@@ -45,18 +49,46 @@ pub enum TableState {
 }
 
 impl<'a> RunView<'a> {
-    pub fn new(report: &'a Report, now: DateTime<Utc>) -> Self {
+    pub fn new(report: &'a Report, is_lost: bool) -> Self {
         let read = report.tables.iter().filter(|table| table.rows_read > 0);
         let mut rates: Vec<_> = read.map(|t| t.rows_per_second(report.updated_at)).collect();
         rates.sort_by(f64::total_cmp);
+        Self {
+            report,
+            is_lost,
+            is_followed: false,
+            median_rate: rates.get(rates.len() / 2).copied().unwrap_or(0.0),
+        }
+    }
+
+    /// Judges by the other runs too whether it lives: one that has since had the turn shows it dead.
+    pub fn among(report: &'a Report, all: &[&Report], now: DateTime<Utc>) -> Self {
         let heard_at = match report.updated_at - now > WRONG_CLOCK {
             true => report.no_later_than_stored(report.updated_at),
             false => report.updated_at,
         };
+        let successors = Vec::from_iter(all.iter().filter(|other| {
+            (&other.job, other.shard) == (&report.job, report.shard)
+                && other.started_at > report.updated_at
+                && other
+                    .stored_at
+                    .is_none_or(|at| Some(at) >= report.stored_at)
+        }));
+        let patience = if successors.is_empty() {
+            LOST_AFTER
+        } else {
+            LOST_AFTER_A_SUCCESSOR
+        };
+        let is_ousted = successors
+            .iter()
+            .any(|other| other.totals.tables + other.totals.logins > 0);
+        let is_running = report.status == RunStatus::Running;
         Self {
-            report,
-            is_lost: report.status == RunStatus::Running && now - heard_at > LOST_AFTER,
-            median_rate: rates.get(rates.len() / 2).copied().unwrap_or(0.0),
+            is_followed: !successors.is_empty(),
+            ..Self::new(
+                report,
+                is_running && (is_ousted || now - heard_at > patience),
+            )
         }
     }
 
@@ -95,7 +127,8 @@ impl<'a> RunView<'a> {
             };
         }
         let lags = table.elapsed_seconds(now) >= SLOW_SECONDS
-            && table.rows_per_second(now) < self.median_rate * SLOW_SHARE;
+            && table.shown_rate(now)
+                < self.median_rate.max(table.rows_per_second(now)) * SLOW_SHARE;
         if quiet >= STUCK_SECONDS {
             TableState::Stuck
         } else if lags || quiet >= SLOW_SECONDS {
@@ -111,6 +144,7 @@ impl<'a> RunView<'a> {
         json!({
             "run_id": report.run_id,
             "job": report.job,
+            "shard": report.shard,
             "status": self.status(),
             "error": report.error,
             "started_at": report.started_at,
@@ -131,26 +165,14 @@ impl<'a> RunView<'a> {
         for (index, table) in self.report.tables.iter().enumerate() {
             let is_running = table.status == TableStatus::Running && !self.is_lost;
             let shown = &mut whole["tables"][index];
+            shown["setback"] = json!(table.first_setback().filter(|_| is_running));
             shown["state"] = json!(self.state(table));
             shown["elapsed_seconds"] = json!(table.elapsed_seconds(now));
-            shown["rows_per_second"] = json!(table.rows_per_second(now));
+            shown["rows_per_second"] = json!(table.shown_rate(now));
             shown["quiet_seconds"] = json!(is_running.then(|| table.quiet_seconds(now)));
         }
         whole
     }
-}
-
-/// The run that people mean when they name none: one that is landing tables, or else the last.
-pub fn current_run<'a>(
-    reports: impl IntoIterator<Item = &'a Report>,
-    now: DateTime<Utc>,
-) -> Option<RunView<'a>> {
-    let views = reports.into_iter().map(|report| RunView::new(report, now));
-    views.max_by_key(|view| {
-        let is_landing = view.is_alive() && !view.report.tables.is_empty();
-        let updated_at = view.report.no_later_than_stored(view.report.updated_at);
-        (is_landing, view.is_alive(), updated_at)
-    })
 }
 
 /// How a status or a state is spelled in JSON.

@@ -1,5 +1,4 @@
-//! One erasure at a time rewrites a table's folder. The lock also tells `prune` to keep off, and
-//! stays behind if the erasure is killed, until another takes it over and finishes the work.
+//! A lock in a store. One whose holder is killed stays there, until another takes it over.
 
 use std::time::Duration;
 
@@ -10,8 +9,7 @@ use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::info;
 
-use crate::lake::commit::paths::ERASING;
-use crate::lake::store::{Folder, unique_id};
+use super::{Folder, unique_id};
 
 const BEAT: Duration = Duration::from_millis(500);
 /// Measured by whoever waits, so no clocks are compared. A holder stops work after half of it.
@@ -29,14 +27,13 @@ pub struct Lock {
 
 impl Lock {
     /// The highest number holds it, and shows that it lives by rewriting its file.
-    pub async fn take(table: &Folder) -> Result<Self> {
-        let (folder, holder) = (table.child(ERASING), unique_id());
-        let mut watched = None;
+    pub async fn take(folder: Folder, holder_is: &str) -> Result<Self> {
+        let (holder, mut watched) = (unique_id(), None);
         let number = loop {
             let seen = highest(&folder).await?;
             if watched.as_ref().is_none_or(|(last, _)| *last != seen) {
                 if watched.is_none() && seen.is_some() {
-                    info!("waiting for another erasure in {} to end", table.location());
+                    info!("waiting for {holder_is} to finish");
                 }
                 watched = Some((seen.clone(), Instant::now()));
             }
@@ -64,7 +61,7 @@ impl Lock {
         let is_fresh = |at: &Option<Instant>| at.is_some_and(|at| at.elapsed() < SILENCE / 2);
         ensure!(
             self.confirmed.clone().wait_for(is_fresh).await.is_ok(),
-            "this erasure stalled, and another may have taken its place"
+            "this command stalled, and another may have taken its place"
         );
         Ok(())
     }
@@ -83,11 +80,6 @@ impl Lock {
         self.folder.remove_if_empty();
         Ok(())
     }
-}
-
-/// Whether an erasure is at work in the table's folder, or was killed there.
-pub async fn is_locked(table: &Folder) -> Result<bool> {
-    Ok(!table.child(ERASING).list().await?.is_empty())
 }
 
 async fn keep(folder: Folder, number: u64, holder: String, sender: watch::Sender<Option<Instant>>) {

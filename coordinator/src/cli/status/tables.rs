@@ -1,0 +1,216 @@
+//! Tables, as a terminal shows them.
+
+use anyhow::anyhow;
+use bytesize::ByteSize;
+use chrono::{DateTime, Utc};
+use futures::TryStreamExt;
+
+use crate::cli::exit::{Exit, Outcome};
+use crate::cli::files::find_landed;
+use crate::cli::listing::{printable, say_json};
+use crate::cli::output::{say, say_table};
+use crate::cli::runs::span;
+use crate::config::JobName;
+use crate::lake::{Lake, Overview, RUNS_KEPT};
+use crate::report::{Standing, latest_runs, read_reports};
+use crate::serve::{self, Health, Rhythm, TableLine, TableView, word};
+use crate::table::TableName;
+use crate::words::{counted, grouped};
+
+const RUNS_SHOWN: usize = 24;
+const BAR_WIDTH: f64 = 12.0;
+
+pub fn say_list(lines: &[&TableLine]) {
+    let row = |line: &&TableLine| {
+        vec![
+            printable(&line.name),
+            words(&word(line.state)),
+            line.age_seconds.map_or("never".to_owned(), ago),
+            line.every_seconds.map(span).unwrap_or_default(),
+            line.total_rows.map(grouped).unwrap_or_default(),
+            words(line.outcome.as_deref().unwrap_or_default()),
+            last_check(line).unwrap_or_default(),
+            printable(line.error.as_deref().unwrap_or_default()),
+        ]
+    };
+    let header = [
+        "TABLE",
+        "STATE",
+        "LANDED",
+        "EVERY",
+        "ROWS",
+        "LAST OUTCOME",
+        "LAST CHECK",
+        "CAUSE",
+    ];
+    match lines.is_empty() {
+        true => say("No table matches"),
+        false => say_table(&header, lines.iter().map(row)),
+    }
+}
+
+pub async fn show_one(
+    typed: &str,
+    lake: &Lake,
+    current: Option<&Lake>,
+    job: Option<&JobName>,
+    rhythm: &Rhythm<'_>,
+    as_json: bool,
+) -> Outcome {
+    let standing = Standing::of_any(lake, job).await?;
+    let known = Vec::from_iter(standing.tables.keys().cloned());
+    let table = match TableName::find(&known, typed)[..] {
+        [table] => table.clone(),
+        _ if job.is_some() && find_landed(lake, typed).await.is_ok() => {
+            return Err(Exit::Usage(anyhow!(
+                "this job has not run `{typed}`; name its job with --job"
+            )));
+        }
+        _ => find_landed(lake, typed).await?,
+    };
+    let mut last = standing.tables.get(&table).cloned().unwrap_or_default();
+    last.landed_at = last
+        .landed_at
+        .or(lake.landed_at(&table).await.unwrap_or(None));
+    let outcomes = read_reports(lake, latest_runs(lake, job, RUNS_KEPT).await?).map_ok(|report| {
+        let entry = report.tables.iter().find(|entry| entry.table == table)?;
+        serve::Outcome::of(&report, entry)
+    });
+    let runs = outcomes
+        .try_collect::<Vec<_>>()
+        .await?
+        .into_iter()
+        .flatten()
+        .collect();
+    let view = TableView::read(
+        &table,
+        TableLine::new(&table, &last, rhythm),
+        runs,
+        lake,
+        current,
+    )
+    .await;
+    match as_json {
+        true => say_json(&view),
+        false => say_view(&view),
+    }
+    match view.line.state == Health::Failing || !view.problems.is_empty() {
+        true => Err(Exit::Incomplete),
+        false => Ok(()),
+    }
+}
+
+fn say_view(view: &TableView) {
+    let (line, landed, current) = (&view.line, view.landed.as_ref(), view.current.as_ref());
+    say(format_args!(
+        "{}: {}",
+        printable(&line.name),
+        words(&word(line.state))
+    ));
+    let size = |held: &Overview| {
+        format!(
+            "{}, {}, in {}",
+            counted(held.rows, "row"),
+            ByteSize(held.bytes),
+            held.location
+        )
+    };
+    let list = |names: &[String]| Some(names.join(", ")).filter(|all| !all.is_empty());
+    let last_landing = line
+        .landed_at
+        .zip(line.age_seconds)
+        .map(|(at, age)| format!("{} ({})", clock(at), ago(age)));
+    let problems = line
+        .error
+        .iter()
+        .chain(&view.problems)
+        .map(|problem| ("Cause", Some(problem.clone())));
+    let facts = [
+        ("Last landing", last_landing.or(Some("never".to_owned()))),
+        ("Every", line.every_seconds.map(span)),
+        ("Cursor", landed.and_then(|held| held.cursor.clone())),
+        ("Watermark", landed.and_then(|held| held.watermark.clone())),
+        ("Total rows", landed.map(size)),
+        (
+            "Key",
+            current
+                .into_iter()
+                .chain(landed)
+                .find_map(|held| list(&held.key)),
+        ),
+        ("Current table", current.map(size)),
+        (
+            "Last check",
+            last_check(line).or(Some("none yet".to_owned())),
+        ),
+        (
+            "Repairs",
+            landed.map(|held| format!("{} since its last whole load", held.repairs)),
+        ),
+        (
+            "Pins",
+            landed.map(|held| list(&held.pins).unwrap_or("none".to_owned())),
+        ),
+    ];
+    for (label, value) in problems.chain(facts) {
+        value
+            .iter()
+            .for_each(|value| say(format_args!("  {label:<15}{}", printable(value))));
+    }
+    let runs = &view.runs[..view.runs.len().min(RUNS_SHOWN)];
+    let most =
+        |of: fn(&serve::Outcome) -> f64| runs.iter().map(of).fold(f64::MIN_POSITIVE, f64::max);
+    let (most_rows, most_seconds) = (most(|run| run.rows as f64), most(|run| run.seconds));
+    let bar = |share: f64| "#".repeat((share * BAR_WIDTH).ceil() as usize);
+    let row = |run: &serve::Outcome| {
+        let check = run.check.map(|status| match run.repaired {
+            0 => format!("check: {}", word(status)),
+            repaired => format!("check: {}, {}", word(status), counted(repaired, "record")),
+        });
+        let notes = Vec::from_iter(run.error.iter().chain(&run.drift).cloned().chain(check));
+        vec![
+            clock(run.at),
+            words(&run.outcome),
+            grouped(run.rows),
+            bar(run.rows as f64 / most_rows),
+            format!("{:.1}", run.seconds),
+            bar(run.seconds / most_seconds),
+            printable(&notes.join("; ")),
+        ]
+    };
+    if !runs.is_empty() {
+        say("");
+        say_table(
+            &["ENDED", "OUTCOME", "ROWS", "", "SECONDS", "", "NOTES"],
+            runs.iter().map(row),
+        );
+    }
+}
+
+fn last_check(line: &TableLine) -> Option<String> {
+    Some(format!(
+        "{}, {}",
+        word(line.check?),
+        clock(line.checked_at?)
+    ))
+}
+
+fn clock(time: DateTime<Utc>) -> String {
+    time.format("%F %T UTC").to_string()
+}
+
+/// To the minute, once it is that long.
+fn ago(seconds: f64) -> String {
+    format!(
+        "{} ago",
+        span(if seconds < 60.0 {
+            seconds
+        } else {
+            seconds - seconds % 60.0
+        })
+    )
+}
+
+fn words(state: &str) -> String {
+    state.replace('_', " ")
+}

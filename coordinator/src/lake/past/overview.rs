@@ -1,0 +1,60 @@
+//! What a table's newest commit says of it, for people.
+
+use anyhow::Result;
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+
+use crate::lake::Lake;
+use crate::lake::load::watermark_of;
+use crate::table::TableName;
+
+#[derive(Serialize)]
+pub struct Overview {
+    pub location: String,
+    pub commit: u64,
+    pub loaded_at: DateTime<Utc>,
+    pub rows: u64,
+    pub bytes: u64,
+    pub columns: usize,
+    /// `None` for a table that is landed whole.
+    pub cursor: Option<String>,
+    pub watermark: Option<String>,
+    /// Empty if none is on record.
+    pub key: Vec<String>,
+    /// Since its last whole load.
+    pub repairs: usize,
+    pub pins: Vec<String>,
+    /// In a current table, the commit of the history that it shows.
+    pub shows_commit: Option<u64>,
+}
+
+impl Lake {
+    /// `None` if the table has not landed.
+    pub async fn overview(&self, table: &TableName) -> Result<Option<Overview>> {
+        let log = self.log(table);
+        let (commit, pins) = tokio::try_join!(log.current_of(table), log.pin_names())?;
+        Ok(commit.map(|commit| {
+            let (watermark, lineage) = (watermark_of(&commit), commit.lineage);
+            let merged_by = lineage
+                .derived
+                .clone()
+                .and_then(|derived| Some(derived.keying?.key));
+            Overview {
+                location: log.folder.location(),
+                commit: commit.number,
+                loaded_at: commit.loaded_at,
+                rows: commit.rows,
+                bytes: commit.bytes,
+                columns: commit.shape.columns.len(),
+                cursor: commit.increment.map(|definition| definition.cursor),
+                watermark,
+                key: merged_by
+                    .or(lineage.catalog.map(|keys| keys.key))
+                    .unwrap_or_default(),
+                repairs: lineage.repairs.len(),
+                pins,
+                shows_commit: lineage.derived.map(|derived| derived.commit),
+            }
+        }))
+    }
+}
