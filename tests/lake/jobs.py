@@ -65,7 +65,9 @@ class Job:
         # A file of its own, as another command may be reading the last.
         config = self.landfall.folder / f"upkeep-{secrets.token_hex(4)}.toml"
         config.write_text(f'sidecars = ["{self.sidecar.url}"]\n{self.config}')
-        return self.landfall.spawn(name, "-c", config, *flags, env={"LANDFALL_TO": self.landfall.to})
+        return self.landfall.spawn(
+            name, "-c", config, *flags, env={"LANDFALL_TO": self.landfall.to}
+        )
 
     def read_at(self, at, lake=None):
         """The rows of an earlier state, on local disk."""

@@ -36,7 +36,11 @@ def test_the_program_gets_the_report_and_its_words_as_they_are(source, landfall,
     config = hook('cat >seen.json; printf %s "$1" >word; echo noise', "$(touch ran); *")
     result = landfall.run(sidecar, config=config, cwd=tmp_path).ok()
     seen = json.loads((landfall.folder / "seen.json").read_text())
-    assert (seen["status"], seen["tables"][0]["changed"], seen["tables"][0]["total_rows"]) == ("ok", True, 100)
+    assert (seen["status"], seen["tables"][0]["changed"], seen["tables"][0]["total_rows"]) == (
+        "ok",
+        True,
+        100,
+    )
     assert (landfall.folder / "word").read_text() == "$(touch ran); *"
     assert "noise" in result.stderr and "noise" not in result.stdout
     assert result.report["after_run"]["exit_code"] == 0
@@ -47,7 +51,11 @@ def test_its_failure_is_exit_code_4_unless_a_table_failed_too(source, landfall, 
     tenant.seed("t")
     config = hook("echo >>ran; exit 7")
     result = landfall.run(sidecar, config=config)
-    assert (result.code, result.report["status"], result.report["after_run"]["exit_code"]) == (4, "ok", 7)
+    assert (result.code, result.report["status"], result.report["after_run"]["exit_code"]) == (
+        4,
+        "ok",
+        7,
+    )
     assert "after_run failed" in landfall.command("status", "--to", landfall.to).stdout
     assert landfall.run(sidecar, "t", "nope", config=config).code == 1
     assert landfall.run(sidecar, "nope", config=config).code == 2
@@ -62,8 +70,12 @@ def test_its_failure_is_exit_code_4_unless_a_table_failed_too(source, landfall, 
 def test_a_program_that_goes_on_is_ended_with_its_children(source, landfall, hook, how):
     source[0].seed("t")
     config = hook("sleep 1000 & echo $! >child; mv child pid; wait")
-    running = landfall.start(source[1], config=config + 'after_run_timeout = "2s"' * (how == "limit"))
-    pid = wait_until(lambda: [file.read_text() for file in landfall.folder.glob("pid")], "its child")
+    running = landfall.start(
+        source[1], config=config + 'after_run_timeout = "2s"' * (how == "limit")
+    )
+    pid = wait_until(
+        lambda: [file.read_text() for file in landfall.folder.glob("pid")], "its child"
+    )
     if how == "signal":
         running.signal(signal.SIGTERM)
     result = running.finish()
@@ -79,7 +91,9 @@ def test_the_program_may_use_the_account_itself(database, landfall, hook):
     assert "equal to the source" in landfall.command("run").ok().stderr
 
 
-def test_serve_takes_a_new_config_between_runs_and_keeps_the_old_for_a_broken_one(source, landfall, hook):
+def test_serve_takes_a_new_config_between_runs_and_keeps_the_old_for_a_broken_one(
+    source, landfall, hook
+):
     tenant, sidecar = source
     tenant.seed("old"), tenant.seed("new")
     held = tenant.fault("query", "hold", table="old")
@@ -93,12 +107,16 @@ def test_serve_takes_a_new_config_between_runs_and_keeps_the_old_for_a_broken_on
     served.process.signal(signal.SIGHUP)
     assert served.metric("config_ok") == 1
     held.release()
-    assert "did you mean `mode`" in wait_until(lambda: served.status()["config_problem"], "a problem")
+    assert "did you mean `mode`" in wait_until(
+        lambda: served.status()["config_problem"], "a problem"
+    )
     assert (served.runs("ok"), served.metric("config_ok")) == (1, 0)
     assert "the old one stays" in served.process.stderr
     wait_until(lambda: served.get("/readyz")[0] == 200, "it to be ready all the same")
 
-    config.write_text(f'{top}{hook("exit 1")}schedule = "* * * * * *"\n[[tables]]\nmatch = "new"\nevery = "1h"')
+    config.write_text(
+        f'{top}{hook("exit 1")}schedule = "* * * * * *"\n[[tables]]\nmatch = "new"\nevery = "1h"'
+    )
     served.process.signal(signal.SIGHUP)
     wait_until(lambda: served.metric("after_run_failures_total") >= 2, "runs on the new schedule")
     assert served.status()["config_problem"] is None and landfall.files("new")
@@ -111,7 +129,11 @@ def test_serve_replaces_its_private_sidecar_at_a_new_config(tenant, landfall):
     config = landfall.folder / "landfall.toml"
     config.write_text(f'to = "lake"\nschedule = "{NEVER}"')
     landfall.env |= tenant.sidecar_env
-    served = Served(landfall.spawn("serve", "--http-listen=127.0.0.1:0", "--run-at-start", *tenant.sidecar_flags))
+    served = Served(
+        landfall.spawn(
+            "serve", "--http-listen=127.0.0.1:0", "--run-at-start", *tenant.sidecar_flags
+        )
+    )
     wait_until(lambda: served.runs("ok"), "a run")
     before = set(tenant.open_sessions())
 

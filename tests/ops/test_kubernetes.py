@@ -1,6 +1,8 @@
 import functools
+import json
 import shutil
 import signal
+from pathlib import Path
 from urllib.error import URLError
 
 import kubernetes_validate
@@ -9,7 +11,7 @@ import pytest
 import yaml
 from pyarrow import flight
 
-from harness import Landfall, wait_until
+from harness import ROOT, Landfall, driver_dir, wait_until
 from lake.stores import Azurite, path_of
 from ops.containers import Network, entrypoint
 from ops.tools import COMPOSE, Served, fetch, tool
@@ -29,12 +31,18 @@ def find(resources, kind, name):
     return found
 
 
+def containers_of(pod):
+    return pod.get("initContainers", []) + pod["containers"]
+
+
 def pod_of(resource):
     spec = resource.get("spec", {})
     return spec.get("jobTemplate", {}).get("spec", spec).get("template")
 
 
-@pytest.mark.parametrize("overlay", ["serve", "cronjob", "serve-several", "cronjob-several"])
+@pytest.mark.parametrize(
+    "overlay", ["serve", "cronjob", "serve-several", "cronjob-several", "shards"]
+)
 def test_the_manifests_fit_the_schema_and_confine_each_pod(overlay, landfall):
     resources = build(overlay)
     for resource in resources:
@@ -43,13 +51,26 @@ def test_the_manifests_fit_the_schema_and_confine_each_pod(overlay, landfall):
     version = landfall.command("--version").stdout.split()[1]
     policies = [r["spec"] for r in resources if r["kind"] == "NetworkPolicy"]
     pods = [pod for pod in map(pod_of, resources) if pod]
-    assert len(pods) >= 2
+    assert len(pods) >= (1 if overlay == "shards" else 2)
     for pod in pods:
         assert pod["metadata"]["labels"] in [p["podSelector"]["matchLabels"] for p in policies]
         assert pod["spec"]["securityContext"]["runAsNonRoot"]
-        for container in pod["spec"]["containers"]:
+        for container in containers_of(pod["spec"]):
             assert container["resources"]["limits"]["memory"]
             assert container["image"].endswith(f":{version}")
+
+
+def test_no_job_can_hold_up_its_schedule_for_good_or_in_silence():
+    cronjobs = [r["spec"] for r in build("cronjob") if r["kind"] == "CronJob"]
+    assert [job["jobTemplate"]["spec"]["activeDeadlineSeconds"] > 0 for job in cronjobs] == [
+        True
+    ] * 2
+    tool("promtool", "test", "rules", Path(__file__).with_name("cronjob_alerts_test.yaml"))
+
+
+def test_the_workflow_passes_actionlint():
+    workflow = ROOT / ".github/workflows/release.yml"
+    assert tool("actionlint", "-shellcheck", shutil.which("shellcheck"), workflow) == ""
 
 
 def test_the_schema_check_passes_the_upload_pod_and_catches_a_mistake():
@@ -90,19 +111,22 @@ class Cluster(Network):
                 (folder / file).write_text(text)
         return folder
 
-    def run(self, kind, name, host=None):
+    def run(self, kind, name, host=None, index=None):
         """The processes of a pod's containers."""
         pod = pod_of(find(self.resources, kind, name))["spec"]
         volumes = {volume["name"]: self.volume(volume) for volume in pod["volumes"]}
         processes = []
-        for container in pod["containers"]:
+        for container in containers_of(pod):
             env = {}
             for source in container.get("envFrom", []):
                 env |= self.data[(source.get("configMapRef") or source["secretRef"])["name"]]
-            env |= {entry["name"]: entry["value"] for entry in container.get("env", [])}
+            env |= {entry["name"]: entry.get("value", index) for entry in container.get("env", [])}
             mounts = {m["mountPath"]: volumes[m["name"]] for m in container["volumeMounts"]}
             command = entrypoint(COMPOSE / DOCKERFILES[container["image"].split(":")[0]])
-            command += container.get("args", [])
+            command += [
+                word.replace("$(SHARD)", str(env.get("SHARD")))
+                for word in container.get("args", [])
+            ]
             processes.append(self.start(host or name, command, env, mounts))
         return processes
 
@@ -179,3 +203,27 @@ def test_the_cronjob_lands_through_several_sidecars(tenant, azurite, tmp_path, c
         reader.env = cluster.data["landfall-store"]
         [file] = reader.files(tables[0])
     assert pq.read_table(path_of(file), filesystem=azurite.files).num_rows == 100
+
+
+def test_the_indexed_job_lands_each_table_in_one_shard(
+    tenant, database, azurite, tmp_path, cleanup
+):
+    names = [f"t{number}" for number in range(9)]
+    for name in names:
+        database.execute(f"CREATE TABLE {name} AS SELECT 1 id")
+    job = find(build("shards"), "Job", "landfall-shards")["spec"]
+    pods = []
+    # Each pod has a loopback of its own.
+    for index in range(job["completions"]):
+        (tmp_path / str(index)).mkdir()
+        cluster = Cluster("shards", tenant, azurite, tmp_path / str(index), cleanup)
+        shutil.copytree(driver_dir("postgresql"), cluster.driver, dirs_exist_ok=True)
+        cluster.ports["127.0.0.1", database.server.port] = database.server.port
+        cluster.data["landfall-source"] = {"LANDFALL_JDBC_URL": database.jdbc_url}
+        pods.append(cluster.run("Job", "landfall-shards", index=index))
+    assert [coordinator.wait() for _, coordinator in pods] == [0] * job["parallelism"]
+
+    with Landfall(tmp_path / "reader") as reader:
+        reader.env = cluster.data["landfall-store"]
+        shown = json.loads(reader.command("status", "--json", "--to", "az://bronze/erp").stdout)
+    assert (shown["status"], sorted(t["name"] for t in shown["tables"])) == ("ok", names)

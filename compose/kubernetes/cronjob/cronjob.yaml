@@ -11,6 +11,9 @@ spec:
     spec:
       # A run retries by itself, and the next tick takes up what it left.
       backoffLimit: 0
+      # Overlap is forbidden, so a pod that never starts or ends would stop the schedule for good.
+      # A run that is cut short keeps the tables that it has landed.
+      activeDeadlineSeconds: 10800
       template:
         metadata:
           labels: { app.kubernetes.io/name: landfall }
@@ -63,9 +66,11 @@ spec:
   schedule: "40 2 * * *"
   timeZone: Etc/UTC
   concurrencyPolicy: Forbid
+  startingDeadlineSeconds: 3600
   jobTemplate:
     spec:
       backoffLimit: 0
+      activeDeadlineSeconds: 21600
       template:
         metadata:
           labels: { app.kubernetes.io/name: landfall }

@@ -3,6 +3,7 @@
 mod compact;
 mod completions;
 mod consent;
+mod demo;
 mod doctor;
 mod drop;
 mod dry_run;
@@ -61,6 +62,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Demo(demo::Demo),
     Init(Box<init::Init>),
     Doctor(Box<doctor::Doctor>),
     Tables(Box<tables::Tables>),
@@ -109,6 +111,7 @@ impl Cli {
     async fn execute(self) -> Outcome {
         let config = || Config::load(self.config.as_deref()).usage();
         match self.command {
+            Command::Demo(command) => command.execute().await,
             Command::Init(command) => command.execute(self.config).await,
             Command::Doctor(command) => command.execute(config()?).await,
             Command::Tables(command) => command.execute(config()?).await,
