@@ -175,6 +175,7 @@
             </manifest>
             <manifestEntries>
               <Add-Opens>java.base/java.nio</Add-Opens>
+              <Enable-Native-Access>ALL-UNNAMED</Enable-Native-Access>
             </manifestEntries>
           </archive>
         </configuration>

@@ -36,7 +36,7 @@ def _to_stderr(line: str) -> None:
 
 
 class Command:
-    """Any command, as in `Command("prune", "--dry-run").output()`. Each line of its log goes to `log`."""
+    """Any command, as in `Command("prune").output()`. Each line of its log goes to `log`."""
 
     def __init__(
         self,

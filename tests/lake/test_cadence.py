@@ -72,9 +72,7 @@ def test_a_whole_load_of_the_same_rows_in_any_order_has_not_changed(pg, sql):
 
 
 def test_match_takes_a_list(pg, sql):
-    sql(
-        "CREATE TABLE a1 AS SELECT 1 id, 2 x; CREATE TABLE b AS SELECT 1 id; CREATE TABLE c (id int)"
-    )
+    sql("CREATE TABLE a1 AS SELECT 1 id, 2 x; CREATE TABLE b AS SELECT 1 id; CREATE TABLE c ()")
 
     def run(match):
         return pg.landfall.run(pg.sidecar, config=f'[[tables]]\nmatch = {match}\nexclude = ["x"]')

@@ -27,7 +27,7 @@ def others(rows):
 
 
 def live_long(staff):
-    """Leaves her in pins, superseded and pruned files, checkpoints and a report. Gives a run's id."""
+    """Leaves her in pins, superseded and pruned files, and checkpoints. Gives a run's id."""
     staff.land()
     staff.command("pin", "january").ok()
     for round in range(12):
@@ -210,9 +210,8 @@ def test_with_no_key_the_matching_rows_go_and_no_check_misses_them(pg, sql, mode
 
 def test_a_repair_still_outranks_older_rows_once_rows_before_it_are_gone(books, sql):
     books.land()
-    sql(
-        "UPDATE t SET amount = 0, changed = '2001-01-01Z' WHERE id = 200; DELETE FROM t WHERE id = 9"
-    )
+    sql("UPDATE t SET amount = 0, changed = '2001-01-01Z' WHERE id = 200")
+    sql("DELETE FROM t WHERE id = 9")
     books.check("--cells", "--repair")
     erase(books, "id=1", "id=2", "id=3")
     books.land()

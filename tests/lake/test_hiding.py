@@ -35,7 +35,8 @@ def test_no_byte_of_either_lake_or_any_log_has_a_hidden_value(staff):
 def test_a_value_has_one_hash_whatever_its_type(pg, sql, path):
     columns = {
         "17::int": "17", "17::bigint": "17", "17.000::numeric(9,3)": "17", "'17'::text": "17",
-        "17::float8": "17", "1.5000::numeric": "1.5", "1.5::float4": "1.5", "1000::numeric(9,2)": "1000",
+        "17::float8": "17", "1.5000::numeric": "1.5", "1.5::float4": "1.5",
+        "1000::numeric(9,2)": "1000",
         "0.00::numeric": "0", "'1.50'::text": "1.50", "''::text": "", "'é😀'::text": "é😀",
         "'NaN'::numeric": "NaN", "date '1980-02-03'": "1980-02-03", "'infinity'::date": "infinity",
         "timestamptz '2020-01-01 10:00+02'": "2020-01-01T08:00:00Z", "true": "true",

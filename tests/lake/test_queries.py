@@ -24,7 +24,8 @@ def job(pg, sql):
     sql("""
         CREATE TABLE customers AS SELECT 1 id, 'Ann' AS name, 'NL91' iban;
         CREATE TABLE orders AS SELECT id, 1 customer, 1.25::numeric(9, 2) amount, 'open' state,
-            timestamptz '2020-01-01Z' + id * interval '2 days' changed FROM generate_series(1, 5) id""")
+            timestamptz '2020-01-01Z' + id * interval '2 days' changed
+        FROM generate_series(1, 5) id""")
     job = QueryJob(pg.landfall, pg.source, pg.sidecar)
     job.settings["query"] = OPEN
     return job
@@ -50,9 +51,8 @@ def test_a_query_lands_in_increments_and_loses_what_leaves_it(job, sql):
     job.top["exclude_everywhere"] = ["*iban*"]
     hide(job, "name")
     job.land()
-    sql(
-        "UPDATE orders SET changed = '2021-01-01Z' WHERE id = 1; UPDATE orders SET state = 'shut;' WHERE id = 2"
-    )
+    sql("UPDATE orders SET changed = '2021-01-01Z' WHERE id = 1")
+    sql("UPDATE orders SET state = 'shut;' WHERE id = 2")
     job.settings["query"] = OPEN.replace("\n", "\r\n  ")
     assert job.land()["rows"] == 1
     assert job.check("--repair")["extra"] == 1

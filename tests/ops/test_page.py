@@ -171,7 +171,8 @@ def test_each_view_is_usable_and_leads_to_a_failing_table(source, serve, visit, 
         tenant.seed("ln_ledger"),
         tenant.seed(LONG_NAME),
     ]
-    config = 'current_to = "current"\n[[tables]]\nmatch = "*"\nmode = "incremental"\nverify_every = "1ms"'
+    config = 'current_to = "current"\n[[tables]]\nmatch = "*"\n'
+    config += 'mode = "incremental"\nverify_every = "1ms"'
     (landfall.folder / "landfall.toml").write_text(config)
     for round in range(3):
         tenant.append("ln_ledger", [{"$record": 200 + round * 9 + n} for n in range(3 * round)])

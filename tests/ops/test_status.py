@@ -103,8 +103,9 @@ def test_a_failing_table_stays_in_sight_after_a_run_of_another(source, landfall)
     assert re.search(r"^ln_ledger +failing .*Quota exceeded", ask(landfall, "status").stdout, re.M)
     assert [t["name"] for t in ask_json(landfall, "status")["troubled_tables"]] == ["ln_ledger"]
     for search, found in {
-        "": ["ln_ledger", "ln_items", "other"], "ITEM": ["ln_items"], "ln_*": ["ln_ledger", "ln_items"],
-        "failing": ["ln_ledger"], "exceeded quota": ["ln_ledger"], "is:ok ln_": ["ln_items"], "zz": [],
+        "": ["ln_ledger", "ln_items", "other"], "ITEM": ["ln_items"],
+        "ln_*": ["ln_ledger", "ln_items"], "zz": [],
+        "failing": ["ln_ledger"], "exceeded quota": ["ln_ledger"], "is:ok ln_": ["ln_items"],
     }.items():  # fmt: skip
         assert [t["name"] for t in ask_json(landfall, "status", f"--tables={search}")] == found
 

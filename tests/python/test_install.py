@@ -40,7 +40,8 @@ def pip_install(folder, requirement, **options):
 
 
 def assert_lands(program, site, *flags, env=None):
-    assert "Landed 2 of 2 tables" in succeed(program, "run", *flags, cwd=site, env=env)
+    said = succeed(program, "run", *flags, cwd=site, env=env, stderr=subprocess.STDOUT)
+    assert "Landed 2 of 2 tables" in said and "WARN" not in said
     (file,) = succeed(program, "files", "--to=current", "orders", cwd=site, env=env).splitlines()
     assert sum(pq.read_table(file)["amount"].to_pylist()) == 315
 
@@ -52,7 +53,6 @@ def test_the_wheel_needs_only_python_with_its_java_extra(packages, site, tmp_pat
     with Process([program, "demo"], machine, cwd=tmp_path) as demo:
         assert demo.wait(220) == 0, demo.stderr
     assert re.search("Landed 24 of 24 tables.*repaired 1 record", demo.stdout, re.DOTALL)
-    assert "WARNING" not in demo.stderr
     assert "--driver-dir" in succeed(program.with_name("landfall-sidecar"), "--help", env=machine)
 
 

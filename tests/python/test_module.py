@@ -27,7 +27,8 @@ def test_a_dataset_matches_columns_by_name_and_has_no_superseded_file(python, da
         python("""
 import json
 landfall.run()
-tables = [landfall.dataset("ORDERS"), landfall.dataset("items"), landfall.dataset("orders", to="current", at="close")]
+tables = [landfall.dataset("ORDERS"), landfall.dataset("items")]
+tables += [landfall.dataset("orders", to="current", at="close")]
 print(json.dumps([table.to_table().to_pylist() for table in tables], default=str))""")
     )
     by_id = {row["id"]: (row["amount"], row["note"]) for row in orders}
@@ -81,7 +82,7 @@ def test_the_log_streams_and_a_signal_winds_the_run_down_before_it_ends_python(
 ):
     with blocked(database, "items"):
         running = python("landfall.run(); print('went on')")
-        running.wait_for("orders: landed")
+        running.wait_for("orders: its current table")
         running.signal(number)
         assert running.wait() == -number and running.stdout == ""
     report = last_run(site)

@@ -107,8 +107,7 @@ class Airflow(Scheduler):
 
     def outcome(self):
         """The task's state, and the summary that it has left."""
-        states = "SELECT state FROM task_instance WHERE task_id = 'land' ORDER BY start_date IS NULL, start_date"
-        ended = "SELECT 1 FROM dag_run WHERE state IN ('success', 'failed')"
+        states = "SELECT state FROM task_instance WHERE task_id = 'land' ORDER BY start_date"ended = "SELECT 1 FROM dag_run WHERE state IN ('success', 'failed')"
         wait_until(lambda: len(self.query(ended)) > self.earlier, "the DAG's run to end", 300)
         (summary,) = self.query("SELECT value FROM xcom WHERE task_id = 'land' ORDER BY timestamp")[
             -1
@@ -146,8 +145,8 @@ events = [entry.dagster_event for entry in instance.all_logs(run.run_id) if entr
 of = lambda kind: [e.event_specific_data for e in events if e.event_type_value == kind]
 print(json.dumps({
     "status": run.status.value,
-    "rows": {d.materialization.asset_key.path[-1]: d.materialization.metadata["dagster/row_count"].value
-             for d in of("ASSET_MATERIALIZATION")},
+    "rows": {m.asset_key.path[-1]: m.metadata["dagster/row_count"].value
+             for m in (d.materialization for d in of("ASSET_MATERIALIZATION"))},
     "checks": {d.asset_key.path[-1]: d.passed for d in of("ASSET_CHECK_EVALUATION")},
     "errors": [d.error.message for d in of("STEP_FAILURE")],
 }))
