@@ -107,7 +107,8 @@ class Airflow(Scheduler):
 
     def outcome(self):
         """The task's state, and the summary that it has left."""
-        states = "SELECT state FROM task_instance WHERE task_id = 'land' ORDER BY start_date"ended = "SELECT 1 FROM dag_run WHERE state IN ('success', 'failed')"
+        states = "SELECT state FROM task_instance WHERE task_id = 'land' ORDER BY start_date"
+        ended = "SELECT 1 FROM dag_run WHERE state IN ('success', 'failed')"
         wait_until(lambda: len(self.query(ended)) > self.earlier, "the DAG's run to end", 300)
         (summary,) = self.query("SELECT value FROM xcom WHERE task_id = 'land' ORDER BY timestamp")[
             -1
