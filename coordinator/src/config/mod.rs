@@ -124,12 +124,18 @@ impl Config {
             let advice = suggest::explain_line(error.message(), typed, Self::has_key);
             format!("line {line}: {advice}")
         };
-        screen::screen(DeTable::parse(text).map_err(explain)?.get_ref())
-            .map_err(|(offset, why)| format!("line {}: {why}", line_at(offset)))?;
+        let placed = |(offset, why)| format!("line {}: {why}", line_at(offset));
+        let document = DeTable::parse(text).map_err(explain)?.into_inner();
+        screen::screen(&document).map_err(placed)?;
         let mut config: Self = toml::from_str(text).map_err(explain)?;
         config.tables.exclude_everywhere = std::mem::take(&mut config.exclude_everywhere);
         config.tables.hash_key_file = config.hash_key_file.take();
-        config.tables.settle()?;
+        let entries = document
+            .get("tables")
+            .and_then(|it| it.get_ref().as_array());
+        let starts = entries.into_iter().flatten().map(|it| it.span().start);
+        config.tables.name_entries(starts).map_err(placed)?;
+        config.tables.check()?;
         Ok(config)
     }
 

@@ -119,9 +119,17 @@ impl Entry {
 }
 
 impl TableRules {
+    /// An error comes with where its entry starts in the file.
+    pub(super) fn name_entries(
+        &mut self,
+        starts: impl Iterator<Item = usize>,
+    ) -> Result<(), (usize, String)> {
+        let mut entries = self.entries.iter_mut().zip(starts);
+        entries.try_for_each(|(entry, start)| entry.settle().map_err(|why| (start, why)))
+    }
+
     /// Finds, with no catalog at hand, settings that cannot apply to any table.
-    pub(super) fn settle(&mut self) -> Result<(), String> {
-        self.entries.iter_mut().try_for_each(Entry::settle)?;
+    pub(super) fn check(&self) -> Result<(), String> {
         let mut names = BTreeSet::new();
         if let Some(twice) = self
             .queries()
