@@ -1,6 +1,6 @@
 //! The distinct values of a column chunk, numbered in order of arrival.
 
-use std::hint::{black_box, select_unpredictable};
+use std::hint::black_box;
 
 use super::STEP_ROWS;
 use super::bounds::Bounds;
@@ -12,6 +12,9 @@ const MOST_BYTES: usize = 256 * 1024;
 /// With this many entries, it shows whether values repeat. The verdict may come a step later, and
 /// beyond 4,096 the tables would grow first.
 const TRIAL_ENTRIES: usize = 4096 - STEP_ROWS;
+
+/// A table grows to this size at a collision, since one of a few values is missed in many rows.
+const ROOMY_SLOTS: usize = 1024;
 
 const FREE: u16 = u16::MAX;
 const _: () = assert!(MOST_ENTRIES + STEP_ROWS < FREE as usize);
@@ -65,17 +68,18 @@ impl Dictionary {
             black_box(slots.iter().step_by(32).fold(0, |all, slot| all ^ slot));
             black_box(keys.iter().step_by(4).fold(0, |all, key| all ^ key));
         }
-        for (row, index) in rows.iter().zip(&mut *indices) {
+        let (mask, last) = (slots.len() - 1, keys.len().saturating_sub(1));
+        let (mut missed, mut misses) = ([0u16; STEP_ROWS], 0);
+        for (at, (row, index)) in rows.iter().zip(&mut *indices).enumerate() {
             let key = cell(*row).whole_key();
-            let slot = slots[hash(key) & (slots.len() - 1)];
             // For a free slot this compares another value's key, or finds this one's anyway.
-            let entry = usize::from(slot).min(keys.len() - 1);
-            *index = select_unpredictable(keys[entry] == key, entry as u16, FREE);
+            let entry = usize::from(slots[hash(key) & mask]).min(last);
+            *index = entry as u16;
+            missed[misses % STEP_ROWS] = at as u16;
+            misses += usize::from(keys[entry] != key);
         }
-        for (row, index) in rows.iter().zip(indices) {
-            if *index == FREE {
-                *index = self.index_of(cell(*row), bounds);
-            }
+        for at in missed[..misses].iter().map(|at| usize::from(*at)) {
+            indices[at] = self.index_of(cell(rows[at]), bounds);
         }
         self.uses += rows.len();
     }
@@ -135,7 +139,8 @@ impl Dictionary {
         self.starts.push(self.page.len() as u32);
         cell.write_plain(&mut self.page);
         cell.widen(bounds);
-        if 4 * self.len > self.slots.len() {
+        let is_displaced = slot != hash(key) & (self.slots.len() - 1);
+        if 4 * self.len > self.slots.len() || is_displaced && self.slots.len() < ROOMY_SLOTS {
             self.grow();
         }
         index
