@@ -59,6 +59,8 @@ def paused_before_last_range(database, sidecar, landfall, table):
 @pytest.mark.parametrize(("table", "key"), [("by_key", "PRIMARY KEY"), ("by_pages", "")])
 def test_ranges_share_a_snapshot_while_rows_change(database, on_postgres, landfall, table, key):
     create_ledger(database, table, key)
+    if key:
+        database.execute(f"CREATE TABLE {table}_child () INHERITS ({table})")
     with paused_before_last_range(database, on_postgres, landfall, table) as running:
         database.execute(f"UPDATE {table} SET id = id + {ROWS} WHERE id <= 100")
         database.execute(f"UPDATE {table} SET id = -id WHERE id BETWEEN {ROWS - 100} AND {ROWS}")
@@ -67,6 +69,16 @@ def test_ranges_share_a_snapshot_while_rows_change(database, on_postgres, landfa
 
     assert ranges(running.finish().ok(), table) == [1, 2, 3]
     assert landed_rows(landfall, table) == [(n, 7 * n) for n in range(1, ROWS + 1)]
+
+
+def test_skewed_keys_give_even_ranges(database, on_postgres, landfall):
+    create_ledger(database, "skewed")
+    database.execute("INSERT INTO skewed VALUES (2000000000, 0)")
+
+    streams = landfall.run(on_postgres, *THREE_RANGES, "skewed").ok().tables["skewed"]["streams"]
+    rows = [stream["rows"] for stream in streams]
+    assert (len(rows), sum(rows)) == (3, ROWS + 1)
+    assert min(rows) > ROWS / 4
 
 
 def test_a_table_whose_snapshot_ends_is_read_again_from_the_start(database, on_postgres, landfall):

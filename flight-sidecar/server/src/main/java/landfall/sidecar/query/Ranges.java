@@ -57,9 +57,10 @@ public final class Ranges {
     return split;
   }
 
+  /** Pages come first: they need no index, and give even ranges however the keys are spread. */
   private static Split.Builder byLayout(
       SourceConnection source, SplitRequest request, Snapshots.Layout layout) throws SQLException {
-    if (layout.integerKey() != null) {
+    if (layout.pages() < request.getWays() && layout.integerKey() != null) {
       return along(source, request, layout.integerKey());
     }
     if (layout.pages() == 0) {

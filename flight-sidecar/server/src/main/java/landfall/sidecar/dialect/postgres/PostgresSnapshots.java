@@ -19,7 +19,10 @@ final class PostgresSnapshots implements Snapshots {
 
   private static final String LOCK_NOT_AVAILABLE = "55P03";
 
-  /** Before version 14, a range of pages is found by reading them all. */
+  /**
+   * Before version 14, a range of pages is found by reading them all. A parent's pages say nothing
+   * of its children's, and a grant on some columns does not cover a row's address.
+   */
   private static final String LAYOUT =
       """
       SELECT (SELECT a.attname FROM pg_index i
@@ -27,6 +30,7 @@ final class PostgresSnapshots implements Snapshots {
               WHERE i.indrelid = c.oid AND i.indisprimary AND i.indnkeyatts = 1
                 AND a.atttypid IN ('int2'::regtype, 'int4'::regtype, 'int8'::regtype)),
              CASE WHEN current_setting('server_version_num')::int >= 140000
+                       AND NOT c.relhassubclass AND has_table_privilege(c.oid, 'SELECT')
                   THEN pg_relation_size(c.oid) / current_setting('block_size')::int END
       FROM pg_class c WHERE c.oid = %s::regclass""";
 
