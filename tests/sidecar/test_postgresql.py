@@ -19,6 +19,15 @@ CREATE VIEW odd.asked_with_array AS SELECT *, ARRAY[1] AS a FROM odd.asked;
 CREATE VIEW odd.endless_misfit AS
   SELECT generate_series(1, 1e15::int8) AS n, 'NaN'::numeric(9,2) AS amount;
 CREATE VIEW odd.breaks AS SELECT n, 1 / (n - 90000) AS v FROM generate_series(1, 99999) n;
+CREATE FUNCTION chatter(n int) RETURNS int LANGUAGE plpgsql AS
+  $$ BEGIN IF n % 700 = 0 THEN RAISE NOTICE 'row %', n; END IF; RETURN n; END $$;
+CREATE VIEW odd.uneven AS
+  SELECT chatter(n) AS n, current_query() LIKE 'COPY%' AS copied,
+         repeat(chr(65 + n % 26), CASE WHEN n % 97 = 0 THEN 23 * n ELSE n % 40 END) AS note
+  FROM generate_series(1, 9000) n;
+CREATE VIEW odd.late_misfit AS
+  SELECT n, (CASE WHEN n = 5432 THEN 'NaN' ELSE 1.5 END)::numeric(9,2) AS amount
+  FROM generate_series(1, 9000) n;
 CREATE VIEW odd.stuck AS
   SELECT n, pg_sleep(CASE WHEN n = 3000 THEN 3600 ELSE 0 END)::text FROM generate_series(1, 4000) n;
 """
@@ -97,6 +106,19 @@ def test_a_copy_that_fails_midway_leaves_its_session_fit_for_the_next(
     assert cause in landfall.run(sidecar, "--path", "arrow", table).tables[table]["error"]
     after = landfall.run(sidecar, "parted", "odd.asked").ok().totals
     assert (after["rows"], after["logins"], after["retries"]) == (101, 0, 0)
+
+
+def test_a_copy_lands_whole_among_notices_and_rows_larger_than_its_buffer(
+    database, sidecar, landfall
+):
+    landfall.run(sidecar, "--path", "arrow", "odd.uneven").ok()
+    landed = [tuple(row.values()) for row in landfall.read("odd.uneven").to_pylist()]
+    assert sorted(landed) == database.execute("SELECT n, true, note FROM odd.uneven ORDER BY n")
+
+
+def test_a_copys_misfit_is_told_by_its_row(sidecar, landfall):
+    result = landfall.run(sidecar, "--path", "arrow", "odd.late_misfit")
+    assert "row 5432: `NaN` does not fit" in result.tables["odd.late_misfit"]["error"]
 
 
 @pytest.mark.parametrize("path", ["arrow", "rows"])

@@ -33,6 +33,8 @@ CASES = [
     Case("uuid", "uuid", "text", same("a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11")),
     Case("inet6", "inet6", "text", same("2001:db8::1")),
     Case("latin1", "varchar(9) character set latin1", "text", same("Gehäuse €")),
+    Case("lengths", "longtext", "text", same(*("x" * n for n in (250, 251, 2**16 - 1, 2**16)))),
+    Case("late_accent", "varchar(30)", "text", same(*("x" * n + "ä" for n in range(18)), "x")),
     Case("fixed_binary", "binary(3)", "binary", [(b"\xff", b"\xff\0\0")]),
     Case(
         "geometry",

@@ -28,6 +28,8 @@ public final class ArrowBatchReader implements BatchReader {
   private final long fixedBitsPerRow;
   private final RowPacer pacer;
   private final VectorSchemaRoot root;
+  private final RowSource.Refusals refusals = this::refuse;
+  private long rowsBefore;
 
   public ArrowBatchReader(
       String table, RowSource source, BufferAllocator allocator, long batchBytes) {
@@ -65,11 +67,12 @@ public final class ArrowBatchReader implements BatchReader {
     pacer.openBatch();
     try {
       int capacity = capacity();
-      if (!pacer.fetch()) {
-        return false;
+      rowsBefore = pacer.rows();
+      int fetched = pacer.fetch(capacity);
+      if (fetched > 0) {
+        fill(capacity, fetched);
       }
-      fill(capacity);
-      return true;
+      return fetched > 0;
     } finally {
       pacer.closeBatch();
     }
@@ -105,7 +108,7 @@ public final class ArrowBatchReader implements BatchReader {
     return (int) Math.max(1, Math.min(limit, usable / rowBytes));
   }
 
-  private void fill(int capacity) throws SQLException {
+  private void fill(int capacity, int fetched) throws SQLException {
     long bytes = 0;
     for (ColumnReader reader : readers) {
       bytes += reader.bytesFor(capacity);
@@ -115,9 +118,12 @@ public final class ArrowBatchReader implements BatchReader {
         reader.open(memory, capacity);
       }
       int rows = 0;
-      do {
-        readRow(rows++);
-      } while (!pacer.endRowOverdue() && rows < capacity && !isFull(rows) && pacer.fetch());
+      while (fetched > 0) {
+        source.read(rows, refusals);
+        rows += fetched;
+        boolean ends = pacer.endRowsOverdue() || rows == capacity || isFull(memory, rows);
+        fetched = ends ? 0 : pacer.fetch(capacity - rows);
+      }
       for (int index = 0; index < readers.length; index++) {
         readers[index].handOver(root.getVector(index), rows);
       }
@@ -125,27 +131,23 @@ public final class ArrowBatchReader implements BatchReader {
     }
   }
 
-  /** Left to right, as drivers that decode a row as it streams require. */
-  private void readRow(int row) throws SQLException {
-    int index = 0;
-    try {
-      for (; index < readers.length; index++) {
-        source.read(index, row);
-      }
-    } catch (SQLException | RuntimeException failure) {
-      // The cursor is the last column, so the row is whole with it.
-      if (failure instanceof Misfit misfit
-          && readers[index].column.takesNoTimeAsNull()
-          && source.rules.standsForNoTime(misfit.value())) {
-        readers[index].putNull(row);
-        return;
-      }
-      source.rules.failures().rethrowUnlessAboutTheValue(failure);
-      throw BadCell.unconverted(table, readers[index].column, pacer.rows(), failure);
+  private void refuse(int column, int row, Exception failure) throws SQLException {
+    ColumnReader reader = readers[column];
+    if (failure instanceof Misfit misfit
+        && reader.column.takesNoTimeAsNull()
+        && source.rules.standsForNoTime(misfit.value())) {
+      reader.putNull(row);
+      return;
     }
+    source.rules.failures().rethrowUnlessAboutTheValue(failure);
+    throw BadCell.unconverted(table, reader.column, rowsBefore + row + 1, failure);
   }
 
-  private boolean isFull(int rows) {
+  /** Until a column outgrows its share, the capacity keeps a batch within its bytes. */
+  private boolean isFull(BatchMemory memory, int rows) {
+    if (!memory.hasGrown()) {
+      return false;
+    }
     long bytes = rows * fixedBitsPerRow / 8;
     for (VariableWidthReader reader : variableReaders) {
       bytes += reader.usedBytes();

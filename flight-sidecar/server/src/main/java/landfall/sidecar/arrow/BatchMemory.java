@@ -41,6 +41,10 @@ final class BatchMemory implements AutoCloseable {
     return larger;
   }
 
+  boolean hasGrown() {
+    return !overflows.isEmpty();
+  }
+
   @Override
   public void close() {
     slab.close();

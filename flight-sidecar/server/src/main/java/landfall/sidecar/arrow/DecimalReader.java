@@ -3,6 +3,7 @@ package landfall.sidecar.arrow;
 import java.math.BigDecimal;
 import java.math.BigInteger;
 import java.math.RoundingMode;
+import java.nio.charset.StandardCharsets;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.util.stream.LongStream;
@@ -39,26 +40,10 @@ public class DecimalReader extends ColumnReader {
     @Override
     public void read(ResultSet result, int row) throws SQLException {
       String text = result.getString(position);
-      if (text == null || text.isEmpty() || text.length() > LONG_DIGITS || !tryPut(row, text)) {
+      byte[] digits = text == null ? null : text.getBytes(StandardCharsets.ISO_8859_1);
+      if (digits == null || !tryPutDigits(row, digits, 0, digits.length)) {
         super.read(result, row);
       }
-    }
-
-    private boolean tryPut(int row, String text) {
-      boolean negative = text.charAt(0) == '-';
-      int point = -1;
-      long digits = 0;
-      for (int at = negative ? 1 : 0; at < text.length(); at++) {
-        char unit = text.charAt(at);
-        if (unit >= '0' && unit <= '9') {
-          digits = digits * 10 + (unit - '0');
-        } else if (unit == '.' && point < 0) {
-          point = at;
-        } else {
-          return false;
-        }
-      }
-      return tryPut(row, negative ? -digits : digits, point < 0 ? 0 : point + 1 - text.length());
     }
   }
 
@@ -105,17 +90,41 @@ public class DecimalReader extends ColumnReader {
   }
 
   /**
+   * Writes a number that is spelled like -12.50. False for any other, and as for {@link #tryPut}.
+   */
+  public final boolean tryPutDigits(int row, byte[] text, int from, int length) {
+    if (length == 0 || length > LONG_DIGITS) {
+      return false;
+    }
+    boolean negative = text[from] == '-';
+    int end = from + length;
+    int point = -1;
+    long digits = 0;
+    for (int at = negative ? from + 1 : from; at < end; at++) {
+      byte unit = text[at];
+      if (unit >= '0' && unit <= '9') {
+        digits = digits * 10 + (unit - '0');
+      } else if (unit == '.' && point < 0) {
+        point = at;
+      } else {
+        return false;
+      }
+    }
+    return tryPut(row, negative ? -digits : digits, point < 0 ? 0 : point + 1 - end);
+  }
+
+  /**
    * Writes digits × 10^exponent, where there are at most 18 digits. False means that it takes more
    * than 64-bit arithmetic, or does not fit.
    */
   public final boolean tryPut(int row, long digits, int exponent) {
     int shift = exponent + scale;
-    if (shift < 0) {
-      if (shift < -LONG_DIGITS || digits % TENS[-shift] != 0) {
+    // Dividing by a constant is a multiplication, and far faster than one division.
+    for (; shift < 0; shift++) {
+      if (digits % 10 != 0) {
         return false;
       }
-      digits /= TENS[-shift];
-      shift = 0;
+      digits /= 10;
     }
     int room = precision - shift;
     if (shift > LONG_DIGITS || room < 0 || (room < LONG_DIGITS && Math.abs(digits) >= TENS[room])) {

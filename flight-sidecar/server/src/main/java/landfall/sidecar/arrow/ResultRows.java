@@ -14,11 +14,22 @@ public class ResultRows extends RowSource {
   }
 
   @Override
-  protected final boolean next() throws SQLException {
-    return result.next();
+  protected int next(int most) throws SQLException {
+    return result.next() ? 1 : 0;
   }
 
+  /** Left to right, as drivers that decode a row as it streams require. */
   @Override
+  protected final void read(int row, Refusals refusals) throws SQLException {
+    for (int column = 0; column < readers.length; column++) {
+      try {
+        read(column, row);
+      } catch (SQLException | RuntimeException failure) {
+        refusals.add(column, row, failure);
+      }
+    }
+  }
+
   protected void read(int column, int row) throws SQLException {
     readers[column].read(result, row);
   }

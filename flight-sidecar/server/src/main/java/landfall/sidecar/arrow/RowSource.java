@@ -17,8 +17,14 @@ public abstract class RowSource {
     this.rules = columns.rules();
   }
 
-  protected abstract boolean next() throws SQLException;
+  /** Takes a cell that could not be written, and either settles it or throws. */
+  public interface Refusals {
+    void add(int column, int row, Exception failure) throws SQLException;
+  }
 
-  /** Writes one cell of the current row into a row of the batch. Each is asked for, in order. */
-  protected abstract void read(int column, int row) throws SQLException;
+  /** Moves on by as many rows as are at hand, up to {@code most}. Zero means that none is left. */
+  protected abstract int next(int most) throws SQLException;
+
+  /** Writes those rows into the batch, from {@code row} on. */
+  protected abstract void read(int row, Refusals refusals) throws SQLException;
 }

@@ -41,19 +41,9 @@ public class TextReader extends VariableWidthReader {
     @Override
     public void read(ResultSet result, int row) throws SQLException {
       byte[] bytes = result.getBytes(position);
-      if (bytes != null && isAscii(bytes)) {
-        putBytes(row, bytes);
-      } else {
+      if (bytes == null || !tryPutAscii(row, bytes, 0, bytes.length)) {
         super.read(result, row);
       }
-    }
-
-    private static boolean isAscii(byte[] bytes) {
-      int bits = 0;
-      for (byte unit : bytes) {
-        bits |= unit;
-      }
-      return bits >= 0;
     }
   }
 
@@ -83,6 +73,24 @@ public class TextReader extends VariableWidthReader {
     if (mended > 0) {
       summary.putMendedTexts(column.name(), mended);
     }
+  }
+
+  /** False, with nothing written, unless every byte is ASCII. */
+  public final boolean tryPutAscii(int row, byte[] bytes, int from, int length) {
+    long bits = 0;
+    int at = from;
+    int end = from + length;
+    for (; at <= end - Long.BYTES; at += Long.BYTES) {
+      bits |= (long) WORDS.get(bytes, at);
+    }
+    for (; at < end; at++) {
+      bits |= bytes[at];
+    }
+    if ((bits & 0x8080_8080_8080_8080L) != 0) {
+      return false;
+    }
+    putBytes(row, bytes, from, length);
+    return true;
   }
 
   /** Most text is ASCII, which is copied with no array in between. */

@@ -18,7 +18,7 @@ public abstract class VariableWidthReader extends ColumnReader {
   /** Up to here, copying in place beats the call that a bulk copy makes. */
   private static final int SHORT_BYTES = 2 * Long.BYTES;
 
-  private static final VarHandle WORDS =
+  static final VarHandle WORDS =
       MethodHandles.byteArrayViewVarHandle(long[].class, ByteOrder.nativeOrder());
 
   private double expectedBytesPerRow = FIRST_GUESS_BYTES;

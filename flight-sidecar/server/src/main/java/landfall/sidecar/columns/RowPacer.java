@@ -16,9 +16,9 @@ public final class RowPacer {
   private static final long MAX_OPEN_NANOS = TimeUnit.SECONDS.toNanos(1);
   private static final int CELLS_PER_SAMPLE = 128;
 
-  /** Moves to the next row, or says that there is none. */
+  /** Moves on by up to so many rows, and says by how many. Zero means that none is left. */
   public interface Step {
-    boolean next() throws SQLException;
+    int next(int most) throws SQLException;
   }
 
   private final Step step;
@@ -27,7 +27,8 @@ public final class RowPacer {
   private final AtomicLong rows = new AtomicLong();
 
   private boolean ended;
-  private int untilSample;
+  private int fetched;
+  private int sinceSample;
   private long batchOpened;
   private long rowFetched;
   private long batchConversionNanos;
@@ -38,7 +39,6 @@ public final class RowPacer {
     this.step = step;
     this.clock = clock;
     this.rowsPerSample = Math.max(1, CELLS_PER_SAMPLE / columns);
-    this.untilSample = rowsPerSample;
   }
 
   public void openBatch() {
@@ -46,22 +46,23 @@ public final class RowPacer {
     batchConversionNanos = 0;
   }
 
-  /** Moves to the next row. Some drivers throw if asked again after their last. */
-  public boolean fetch() throws SQLException {
-    ended = ended || !step.next();
-    if (ended) {
-      return false;
+  /** Takes one step. Some drivers throw if asked again after their last row. */
+  public int fetch(int most) throws SQLException {
+    fetched = ended ? 0 : step.next(most);
+    ended = fetched == 0;
+    if (!ended) {
+      rows.lazySet(rows.getPlain() + fetched);
+      rowFetched = clock.getAsLong();
     }
-    rows.lazySet(rows.getPlain() + 1);
-    rowFetched = clock.getAsLong();
-    return true;
+    return fetched;
   }
 
-  /** Ends the row, and says whether a slow source has kept the batch open for too long. */
-  public boolean endRowOverdue() {
-    if (--untilSample == 0) {
-      untilSample = rowsPerSample;
-      batchConversionNanos += (clock.getAsLong() - rowFetched) * rowsPerSample;
+  /** Ends the step's rows, and says whether a slow source has kept the batch open for too long. */
+  public boolean endRowsOverdue() {
+    sinceSample += fetched;
+    if (sinceSample >= rowsPerSample) {
+      batchConversionNanos += (clock.getAsLong() - rowFetched) * sinceSample / fetched;
+      sinceSample = 0;
     }
     return rowFetched - batchOpened >= MAX_OPEN_NANOS;
   }

@@ -55,7 +55,7 @@ public final class RowBatchReader implements BatchReader {
     this.cells = new Cells(result, columns);
     this.failures = columns.rules().failures();
     this.batchBytes = batchBytes;
-    this.pacer = new RowPacer(result::next, this.columns.size(), System::nanoTime);
+    this.pacer = new RowPacer(most -> result.next() ? 1 : 0, this.columns.size(), System::nanoTime);
     Schema schema = new Schema(this.columns.stream().map(RowBatchReader::field).toList());
     this.root = VectorSchemaRoot.create(schema, allocator);
   }
@@ -70,7 +70,7 @@ public final class RowBatchReader implements BatchReader {
     root.clear();
     pacer.openBatch();
     try {
-      if (!pacer.fetch()) {
+      if (pacer.fetch(1) == 0) {
         return false;
       }
       for (FieldVector vector : root.getFieldVectors()) {
@@ -80,7 +80,7 @@ public final class RowBatchReader implements BatchReader {
       long bytes = 0;
       do {
         bytes += readRow(rows++);
-      } while (!pacer.endRowOverdue() && bytes < batchBytes && pacer.fetch());
+      } while (!pacer.endRowsOverdue() && bytes < batchBytes && pacer.fetch(1) > 0);
       root.setRowCount(rows);
       return true;
     } finally {

@@ -155,11 +155,11 @@ class BatchesTest {
   void timeIsSplitBetweenSourceAndConversion() throws SQLException {
     AtomicLong clock = new AtomicLong();
     ResultSet result = new FakeResult().generated("c", TEXT, 1280, row -> "").open();
-    RowPacer pacer = new RowPacer(result::next, 1, clock::get);
+    RowPacer pacer = new RowPacer(most -> result.next() ? 1 : 0, 1, clock::get);
     pacer.openBatch();
-    while (pacer.fetch()) {
+    while (pacer.fetch(1) > 0) {
       clock.addAndGet(1000);
-      pacer.endRowOverdue();
+      pacer.endRowsOverdue();
       clock.addAndGet(pacer.rows() % 500 == 0 ? 7_000_000 : 0);
     }
     pacer.closeBatch();

@@ -38,6 +38,8 @@ final class MariaDbColumns {
   private static final String ESCAPED =
       "IF(%1$s IS NULL, NULL, COALESCE(REPLACE(REPLACE(%1$s, '!', '!e'), '?', '!q'), '!'))";
 
+  static final Getter DATE_GETTER = MariaDbColumns::date;
+
   private MariaDbColumns() {}
 
   static KnownColumns of(SourceConnection source, TableId id) throws SQLException {
@@ -79,7 +81,7 @@ final class MariaDbColumns {
   static Term term(String sql, SourceType type, String collation) {
     return switch (type.kind()) {
       // MariaDB's driver has no way to give 2017-02-31, and both have misread times.
-      case DATE -> new Term(sql, "(" + sql + " + 0)", type.through(MariaDbColumns::date));
+      case DATE -> new Term(sql, "(" + sql + " + 0)", type.through(DATE_GETTER));
       case TIME -> new Term(sql, "CAST(" + sql + " AS CHAR)", type.through(Getter.STRING));
       // An expression over bits is sent as decimal digits, but is declared as packed bits.
       case BOOLEAN, BITS ->
@@ -103,12 +105,21 @@ final class MariaDbColumns {
     if (digits == 0 && result.wasNull()) {
       return null;
     }
+    LocalDate date = dateOf(digits);
+    return date != null
+        ? date
+        : String.format(
+            Locale.ROOT, "%04d-%02d-%02d", digits / 10_000, digits / 100 % 100, digits % 100);
+  }
+
+  /** Null if no calendar has it. */
+  static LocalDate dateOf(int digits) {
     int year = digits / 10_000;
     int month = digits / 100 % 100;
     int day = digits % 100;
-    return month > 0 && day > 0 && day <= Month.of(month).length(Year.isLeap(year))
+    return month > 0 && day > 0 && (day <= 28 || day <= Month.of(month).length(Year.isLeap(year)))
         ? LocalDate.of(year, month, day)
-        : String.format(Locale.ROOT, "%04d-%02d-%02d", year, month, day);
+        : null;
   }
 
   private static Object bits(ResultSet result, Column column) throws SQLException {

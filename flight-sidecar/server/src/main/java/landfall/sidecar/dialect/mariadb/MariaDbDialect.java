@@ -18,7 +18,9 @@ import landfall.proto.v1.Failure;
 import landfall.proto.v1.OpenTransaction;
 import landfall.proto.v1.SourceClock;
 import landfall.proto.v1.TableId;
+import landfall.sidecar.arrow.RowSource;
 import landfall.sidecar.columns.Declared;
+import landfall.sidecar.columns.ResultColumns;
 import landfall.sidecar.dialect.ClientRules;
 import landfall.sidecar.dialect.CursorValues;
 import landfall.sidecar.dialect.GenericDialect;
@@ -106,6 +108,11 @@ public final class MariaDbDialect extends GenericDialect {
   @Override
   public boolean preparesQueries() {
     return true;
+  }
+
+  @Override
+  public RowSource rows(ResultSet result, ResultColumns columns) {
+    return PacketRows.of(result, columns).orElseGet(() -> super.rows(result, columns));
   }
 
   /** MySQL's own driver holds the whole result unless it is given this one value. */

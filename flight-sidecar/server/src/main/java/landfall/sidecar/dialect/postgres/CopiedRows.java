@@ -6,12 +6,13 @@ import java.sql.SQLException;
 import java.sql.SQLNonTransientConnectionException;
 import java.util.Arrays;
 import java.util.Optional;
+import landfall.sidecar.arrow.ColumnReader;
 import landfall.sidecar.arrow.RowSource;
 import landfall.sidecar.columns.ResultColumns;
 
 /**
- * The rows of PostgreSQL's binary COPY. The driver handles a row at a time, not a cell, and the
- * server never waits to be asked for more.
+ * The rows of PostgreSQL's binary COPY. The server never waits to be asked for more. The rows that
+ * have arrived are decoded where they lie, a column at a time, which spares a jump for each cell.
  */
 final class CopiedRows extends RowSource {
   /** The signature, no flags and no extension. */
@@ -28,17 +29,28 @@ final class CopiedRows extends RowSource {
 
   /** What the server sends. A row is never cut in two. */
   interface Messages {
-    /** Null after the last. */
-    byte[] next() throws SQLException;
+    /** Gives one or more messages, up to {@code most}. False after the last. */
+    boolean next(Arrived arrived, int most) throws SQLException;
 
     /** The server's own count, once the last message has been read. */
     long rowsSent() throws SQLException;
   }
 
+  /** Messages that lie in one array, until the next are asked for. */
+  static final class Arrived {
+    static final int MOST = 512;
+
+    final int[] starts = new int[MOST];
+    final int[] ends = new int[MOST];
+    byte[] bytes;
+    int count;
+  }
+
   private final Messages messages;
   private final PostgresWire[] forms;
-  private byte[] message;
-  private int at;
+  private final Arrived arrived = new Arrived();
+  private boolean headed;
+  private boolean trailed;
   private long rows;
 
   private CopiedRows(Messages messages, ResultColumns columns, PostgresWire[] forms) {
@@ -60,45 +72,79 @@ final class CopiedRows extends RowSource {
   }
 
   @Override
-  protected boolean next() throws SQLException {
-    if (message == null) {
-      receive();
-      at = Math.min(HEADER.length, message.length);
-      require(Arrays.equals(message, 0, at, HEADER, 0, HEADER.length), "has an unknown header");
-    } else {
-      require(at == message.length, "has a row that outlasts its cells");
+  protected int next(int most) throws SQLException {
+    if (!trailed) {
+      receive(Math.min(most, Arrived.MOST));
+      if (arrived.count > 0) {
+        rows += arrived.count;
+        return arrived.count;
+      }
     }
-    if (at == message.length) {
-      receive();
+    require(!messages.next(arrived, 1) && messages.rowsSent() == rows, "lost count of its rows");
+    return 0;
+  }
+
+  /** Leaves only rows in {@link #arrived}, each starting at its first cell. */
+  private void receive(int most) throws SQLException {
+    require(messages.next(arrived, headed ? most : 1), "ended early");
+    byte[] wire = arrived.bytes;
+    int[] starts = arrived.starts;
+    if (!headed) {
+      headed = true;
+      int start = starts[0];
+      starts[0] = Math.min(start + HEADER.length, arrived.ends[0]);
+      require(
+          Arrays.equals(wire, start, starts[0], HEADER, 0, HEADER.length), "has an unknown header");
+      if (starts[0] == arrived.ends[0]) {
+        receive(most);
+        return;
+      }
     }
-    int cells = PostgresWire.shortAt(message, at);
-    at += Short.BYTES;
-    if (cells == TRAILER) {
-      require(messages.next() == null && messages.rowsSent() == rows, "lost count of its rows");
-      return false;
+    if (PostgresWire.shortAt(wire, starts[arrived.count - 1]) == TRAILER) {
+      trailed = true;
+      arrived.count--;
     }
-    require(cells == forms.length, "has other columns than its query");
-    rows++;
-    return true;
+    for (int index = 0; index < arrived.count; index++) {
+      require(
+          PostgresWire.shortAt(wire, starts[index]) == forms.length,
+          "has other columns than its query");
+      starts[index] += Short.BYTES;
+    }
   }
 
   @Override
-  protected void read(int column, int row) {
-    int length = PostgresWire.intAt(message, at);
-    int value = at + Integer.BYTES;
-    if (length == NULL) {
-      at = value;
-      readers[column].putNull(row);
-    } else {
-      at = value + length;
-      forms[column].put(readers[column], row, message, value, length);
+  protected void read(int row, Refusals refusals) throws SQLException {
+    for (int column = 0; column < forms.length; column++) {
+      readColumn(column, row, refusals);
     }
+    int count = arrived.count;
+    require(
+        Arrays.equals(arrived.starts, 0, count, arrived.ends, 0, count),
+        "has a row that is not as long as its cells");
   }
 
-  private void receive() throws SQLException {
-    message = messages.next();
-    at = 0;
-    require(message != null, "ended early");
+  /** Each row's start moves on past its cell. */
+  private void readColumn(int column, int row, Refusals refusals) throws SQLException {
+    ColumnReader reader = readers[column];
+    PostgresWire form = forms[column];
+    byte[] wire = arrived.bytes;
+    int[] starts = arrived.starts;
+    int count = arrived.count;
+    for (int index = 0; index < count; index++) {
+      int length = PostgresWire.intAt(wire, starts[index]);
+      int value = starts[index] + Integer.BYTES;
+      if (length == NULL) {
+        starts[index] = value;
+        reader.putNull(row + index);
+        continue;
+      }
+      starts[index] = value + length;
+      try {
+        form.put(reader, row + index, wire, value, length);
+      } catch (RuntimeException failure) {
+        refusals.add(column, row + index, failure);
+      }
+    }
   }
 
   private static void require(boolean holds, String otherwise) throws SQLException {

@@ -1,20 +1,27 @@
 package landfall.sidecar.dialect.postgres;
 
 import com.google.common.base.Throwables;
+import java.io.IOException;
 import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Method;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.sql.SQLNonTransientConnectionException;
+import java.util.Optional;
 import landfall.sidecar.dialect.Optionally;
 import landfall.sidecar.dialect.SourceConnection;
 
 /** One COPY TO STDOUT. It goes by reflection, since the driver's classes are in another loader. */
 final class PostgresCopy implements CopiedRows.Messages, SourceConnection.Transfer {
+  private static final String CONNECTION_FAILURE = "08006";
+
   private final Connection connection;
   private final Object operation;
   private final Method read;
+  private final Method active;
+  private final Optional<SocketBuffer> socket;
 
-  /** A row that did not fit the heap is still on the wire, and its length is forgotten. */
+  /** The wire has failed, or holds the rest of a row that did not fit the heap. */
   private boolean outOfStep;
 
   static PostgresCopy start(SourceConnection source, String sql) throws SQLException {
@@ -29,12 +36,37 @@ final class PostgresCopy implements CopiedRows.Messages, SourceConnection.Transf
     Object manager = call(method(connection, "getCopyAPI"), connection);
     this.operation = call(method(manager, "copyOut", String.class), manager, sql);
     this.read = method(operation, "readFromCopy");
-    // It is called for each row, and this spares the check of its caller.
-    read.trySetAccessible();
+    this.active = method(operation, "isActive");
+    this.socket = SocketBuffer.of(connection);
   }
 
+  /** The driver reads whatever the buffer will not give: notices, errors, huge rows and the end. */
   @Override
-  public byte[] next() throws SQLException {
+  public boolean next(CopiedRows.Arrived arrived, int most) throws SQLException {
+    if (socket.isPresent() && isActive() && takeRows(arrived, most)) {
+      return true;
+    }
+    arrived.bytes = nextFromDriver();
+    if (arrived.bytes == null) {
+      return false;
+    }
+    arrived.starts[0] = 0;
+    arrived.ends[0] = arrived.bytes.length;
+    arrived.count = 1;
+    return true;
+  }
+
+  private boolean takeRows(CopiedRows.Arrived arrived, int most) throws SQLException {
+    try {
+      return socket.orElseThrow().takeRows(arrived, most);
+    } catch (IOException e) {
+      outOfStep = true;
+      throw new SQLNonTransientConnectionException(
+          "the connection failed during a COPY: " + e, CONNECTION_FAILURE, e);
+    }
+  }
+
+  private byte[] nextFromDriver() throws SQLException {
     try {
       return (byte[]) call(read, operation);
     } catch (OutOfMemoryError e) {
@@ -64,11 +96,11 @@ final class PostgresCopy implements CopiedRows.Messages, SourceConnection.Transf
   }
 
   private void drain() throws SQLException {
-    while (next() != null) {}
+    while (nextFromDriver() != null) {}
   }
 
   private boolean isActive() throws SQLException {
-    return !outOfStep && (boolean) call(method(operation, "isActive"), operation);
+    return !outOfStep && (boolean) call(active, operation);
   }
 
   private static Method method(Object of, String name, Class<?>... parameters) {

@@ -62,6 +62,14 @@ final class PostgresSession {
                                  WHERE relnamespace = n.oid AND relkind IN ('r', 'p', 'v', 'm', 'f'))),
              pg_catalog.current_setting('application_name')""";
 
+  /**
+   * The server takes 1 KiB for each binary cell, and glibc may hand it back to the kernel after
+   * every wide row, which more than doubles a read's time. Once it has seen a large block freed, it
+   * keeps twice that much.
+   */
+  private static final String KEEP_FREED_MEMORY =
+      "SELECT pg_catalog.length(pg_catalog.repeat(' ', 2000000))";
+
   private static final Pattern SCHEMA = Pattern.compile("\"((?:[^\"]|\"\")*)\"|[^\\s,]+");
   private static final String NAME = "application_name = 'landfall'";
   private static final String OWN_SCHEMA = "$user";
@@ -101,6 +109,7 @@ final class PostgresSession {
       }
       if (direct) {
         receiveBinary(connection);
+        statement.execute(KEEP_FREED_MEMORY);
       }
     }
     connection.setReadOnly(true);
