@@ -41,7 +41,7 @@ def main(folder):
         page = browser.new_page(viewport={"width": 1400, "height": 1000}, device_scale_factor=1.5)
         served.process.wait_for(rf"{STUCK}: .* no row for [3-9]\d s")
         page.goto(served.url)
-        last = wait_until(page.locator("#all").bounding_box, "the page")
+        last = wait_until(page.locator("#tables").bounding_box, "the page")
         above = {"x": 0, "y": 0, "width": 1400, "height": last["y"]}
         page.screenshot(path=ROOT / "docs/images/status.png", full_page=True, clip=above)
 
