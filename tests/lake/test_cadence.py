@@ -48,6 +48,12 @@ def test_a_table_that_is_not_due_still_gets_its_current_table(books):
     assert (table["unread"], table["current"]["rows"], table["changed"]) == ("not_due", 300, True)
 
 
+def test_a_whole_table_has_changed_when_it_first_gets_a_current_table(books):
+    books.settings = {}
+    books.land("--current-to=")
+    assert [books.land()["changed"] for _ in range(2)] == [True, False]
+
+
 def test_changed_tells_whether_an_increment_or_a_repair_has_brought_anything(books, sql):
     def outcome():
         table = books.land()

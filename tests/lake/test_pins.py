@@ -88,6 +88,32 @@ def test_a_verified_pin_is_made_only_if_every_cell_is_equal(staff):
     assert (entry["status"], entry["depth"], entry["records"]) == ("equal", "cells", 50)
 
 
+def test_a_verified_pin_tells_of_changes_that_had_not_landed(staff):
+    staff.land()
+    staff.change(3, salary=1)
+    staff.command("pin", "close", "--verify").ok()
+    assert "but for 1 changed record" in staff.command("pin", "--list").ok().stdout
+
+
+@pytest.mark.parametrize("change", ["ADD grade int DEFAULT 7", "RENAME salary TO grade"])
+def test_a_new_columns_value_in_the_window_is_a_difference_and_is_repaired(staff, change):
+    staff.settings |= {"lookback": "3650d", "verify_every": "never"}
+    staff.land()
+    staff.sql(f"ALTER TABLE t {change}")
+    staff.change(3, grade=1)
+    staff.land()
+    staff.change(4, grade=2)
+    assert staff.check()["status"] == "differs"
+    found = staff.check("--cells")
+    assert (found["unequal"], found["pending"]) == (48, 1)
+    assert staff.command("pin", "close", "--verify").code == 1
+
+    assert staff.check("--repair")["status"] == "repaired"
+    staff.land()
+    assert staff.records("id", "grade") == staff.sql("SELECT id, grade FROM t ORDER BY id")
+    assert [staff.check(*how)["pending"] for how in ([], ["--cells"])] == [0, 0]
+
+
 def test_a_pin_catches_a_lagging_current_table_up(staff):
     staff.land()
     staff.change(3, salary=3000)

@@ -217,8 +217,17 @@ fn size(tables: &[Listed]) -> ByteSize {
 }
 
 fn say_pin(pin: &lake::Pin, tables: &[Listed]) {
+    let checked = (pin.verified.iter()).filter_map(|report| report["tables"].as_array());
+    let pending = checked
+        .flatten()
+        .filter_map(|table| table["pending"].as_u64());
+    let pending: u64 = pending.sum();
     let remark = match (pin.complete, &pin.verified) {
         (false, _) => "; CUT SHORT, so pin it again",
+        (true, Some(_)) if pending > 0 => &format!(
+            "; equal to the source but for {}, which had not landed yet",
+            counted(pending, "changed record")
+        ),
         (true, Some(_)) => "; every cell was equal to the source",
         (true, None) => "",
     };

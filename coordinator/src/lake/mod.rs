@@ -27,7 +27,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use crate::encode::Encoder;
 use crate::table::TableName;
 use commit::{Commit, Log, paths};
-pub use current::{CURRENT_RETENTION, Digest, Live, Merged};
+pub use current::{CURRENT_RETENTION, Digest, Live, Merged, PartialRows};
 pub use data::{compute, says_gone};
 use delta::Mirror;
 pub use erase::{BadMatch, EraseRequest, Receipt, Swept};

@@ -134,9 +134,9 @@ pub async fn compare(
 /// The source's rows wait, as digests, until the lake has been read beside them.
 async fn scan(pair: &Pair<'_>, before: &Window, mut reading: Reading) -> Result<Scanned> {
     let (sender, mut digested) = mpsc::unbounded_channel();
-    let (live, outranked) = (
+    let (live, beyond_runs) = (
         Arc::new(pair.live.clone()),
-        Arc::new(before.outranked.clone()),
+        Arc::new(before.beyond_runs.clone()),
     );
     let window_start = pair.is_history().then_some(pair.from);
     let receiving = async move {
@@ -151,9 +151,9 @@ async fn scan(pair: &Pair<'_>, before: &Window, mut reading: Reading) -> Result<
             let Some(batch) = batch else {
                 return anyhow::Ok(());
             };
-            let (live, outranked) = (live.clone(), outranked.clone());
+            let (live, beyond_runs) = (live.clone(), beyond_runs.clone());
             previous = Some(tokio::spawn(compute(move || {
-                digest(&live, &batch, window_start, &outranked)
+                digest(&live, &batch, window_start, &beyond_runs)
             })));
         }
     };
@@ -176,13 +176,13 @@ fn digest(
     live: &Live,
     batch: &RecordBatch,
     window_start: Option<Option<i64>>,
-    outranked: &HashSet<u128>,
+    beyond_runs: &HashSet<u128>,
 ) -> Result<Digested> {
     let rows = live.arrange(batch)?;
     let (digests, cursors) = (live.digests(&rows)?, live.cursors(&rows)?);
     let in_window = Vec::from_iter(digests.iter().zip(&cursors).map(|(digest, cursor)| {
         window_start.is_some_and(|from| cursor.is_none() || cursor >= from)
-            && !outranked.contains(&digest.key)
+            && !beyond_runs.contains(&digest.key)
     }));
     let rest =
         Vec::from_iter((0..digests.len()).filter(|at| !in_window[*at] && !digests[*at].is_gone));

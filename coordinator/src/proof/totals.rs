@@ -67,7 +67,7 @@ pub async fn compare(
             continue;
         }
         if !is_equal
-            && (!window.outranked.is_empty() || keeps_versions(pair, &totals, &tally).await?)
+            && (!window.beyond_runs.is_empty() || keeps_versions(pair, &totals, &tally).await?)
         {
             return Ok(false);
         }

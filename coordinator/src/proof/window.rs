@@ -10,15 +10,15 @@ use futures::TryStreamExt;
 
 use super::figures::Figures;
 use super::pair::Pair;
-use crate::lake::{Digest, compute};
+use crate::lake::{Digest, PartialRows, compute};
 
 #[derive(Clone, Default)]
 pub struct Window {
     /// By key, each record's newest row and its cursor.
     pub rows: HashMap<u128, (Digest, Option<i64>)>,
-    /// Records whose row would lose to a landed one. No run will mend those, so they are not set
-    /// aside.
-    pub outranked: HashSet<u128>,
+    /// Records whose row would lose to a landed one, or be taken for one. No run will mend those, so
+    /// they are not set aside.
+    pub beyond_runs: HashSet<u128>,
 }
 
 /// The lake's side, as a window parts it.
@@ -43,14 +43,20 @@ impl Window {
         let live = &Arc::new(pair.live.clone());
         let read = pair.window();
         let reading = pair.read(&read, |mut reading| async move {
-            let mut window = Self::default();
+            let (mut window, mut in_part) = (Self::default(), Vec::new());
+            let partial = Arc::new(PartialRows::read(live, &reading.schema, pair.from).await?);
             while let Some(batch) = reading.next().await? {
-                let live = live.clone();
-                let (digests, cursors) = compute(move || {
+                let (live, partial) = (live.clone(), partial.clone());
+                let (digests, cursors, places) = compute(move || {
                     let rows = live.arrange(&batch)?;
-                    Ok((live.digests(&rows)?, live.cursors(&rows)?))
+                    Ok((
+                        live.digests(&rows)?,
+                        live.cursors(&rows)?,
+                        partial.find(&rows)?,
+                    ))
                 })
                 .await?;
+                in_part.extend(places.into_iter().map(|at| digests[at]));
                 for (digest, cursor) in digests.into_iter().zip(&cursors) {
                     // A source may round the bound down.
                     if pair.is_in_window(cursor) {
@@ -58,10 +64,14 @@ impl Window {
                     }
                 }
             }
+            in_part.retain(|row| {
+                !row.is_gone && (window.rows.get(&row.key)).is_some_and(|newest| newest.0 == *row)
+            });
+            window.beyond_runs.extend(in_part.iter().map(|row| row.key));
             Ok((window, reading.schema))
         });
         let (mut window, schema) = reading.await?;
-        window.part_outranked(pair).await?;
+        window.leave_out_those_beyond_runs(pair).await?;
         Ok((window, Some(schema)))
     }
 
@@ -72,10 +82,11 @@ impl Window {
         }
     }
 
-    async fn part_outranked(&mut self, pair: &Pair<'_>) -> Result<()> {
+    async fn leave_out_those_beyond_runs(&mut self, pair: &Pair<'_>) -> Result<()> {
         let versions = self.rows.iter().map(|(key, (row, _))| (*key, row.version));
-        self.outranked = pair.live.outranked(&versions.collect()).await?;
-        self.rows.retain(|key, _| !self.outranked.contains(key));
+        let outranked = pair.live.outranked(&versions.collect()).await?;
+        self.beyond_runs.extend(outranked);
+        self.rows.retain(|key, _| !self.beyond_runs.contains(key));
         Ok(())
     }
 

@@ -141,7 +141,8 @@ fn add_merge(record: &TableRecorder, merged: Merged) {
             );
         }
         // A table that is landed whole is copied each time, changed or not.
-        table.changed |= table.increment && merged.inserted + merged.updated + merged.deleted > 0;
+        let tells = table.increment || merged.was_behind;
+        table.changed |= tells && merged.inserted + merged.updated + merged.deleted > 0;
         table.warnings.extend(merged.warning);
         table.current = Some(CurrentReport::Merged {
             rows: merged.rows,

@@ -260,7 +260,7 @@ impl Live {
         Ok(cursors)
     }
 
-    fn cursor_field(&self) -> Option<FieldRef> {
+    pub(super) fn cursor_field(&self) -> Option<FieldRef> {
         let column_type = self
             .commit
             .increment

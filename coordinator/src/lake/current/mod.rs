@@ -3,6 +3,7 @@
 
 mod live;
 mod merge;
+mod partial;
 mod repair;
 
 use std::collections::HashMap;
@@ -14,6 +15,7 @@ use tracing::warn;
 
 pub use self::live::{Digest, Live};
 pub use self::merge::file_size;
+pub use self::partial::PartialRows;
 use super::commit::paths;
 use super::commit::{Commit, DataFile, Derivation, Layout, Log, Operation, unless_broken};
 use super::data::{Keyed, Output, Records, Rows, Staged};
@@ -36,6 +38,8 @@ pub struct Merged {
     pub inserted: u64,
     pub updated: u64,
     pub deleted: u64,
+    /// It was missing, or lagged by more than the table's last load.
+    pub was_behind: bool,
     /// When it last met something that only a check against the source can settle.
     pub doubted_at: Option<DateTime<Utc>>,
     pub warning: Option<String>,
@@ -328,6 +332,11 @@ impl Deriving<'_> {
         let mut staged = output.staged();
         let base = base.zip(merged_rows);
         let merged = self.write_and_commit(base, &output, &mut staged).await;
+        let was_behind = derived.is_none_or(|derived| derived.commit + 1 < self.wanted.commit);
+        let merged = merged.map(|merged| Merged {
+            was_behind,
+            ..merged
+        });
         staged.delete().await;
         merged
     }
