@@ -9,7 +9,7 @@ import pytest
 from deltalake import DeltaTable
 
 from harness import wait_until
-from lake.staff import HER, unordered
+from lake.staff import HER, hide, unordered
 
 everywhere = pytest.mark.parametrize("staff", ["disk", "azure", "s3"], indirect=True)
 OLD_EMAIL, NEW_EMAIL = HER["email"], "aaa.married@example.org"
@@ -226,6 +226,53 @@ def test_a_folder_put_back_from_a_backup_cannot_be_restored_with_her(staff, tmp_
     shutil.copytree(tmp_path / "backup", staff.folder)
     staff.command("restore", "--yes", "--at", run_id, "t").ok()
     assert staff.traces(*VALUES) == []
+
+
+def test_a_run_finishes_an_erasure_that_its_table_does_not_obey(staff, tmp_path):
+    staff.land()
+    shutil.copytree(staff.folder, tmp_path / "backup")
+    erase(staff, "id=17")
+    shutil.rmtree(staff.folder)
+    shutil.copytree(tmp_path / "backup", staff.folder)
+    assert staff.land()["total_rows"] == 49
+    assert staff.traces(*VALUES) == []
+
+
+def test_a_whole_tables_earlier_states_are_erased_by_its_primary_key(staff):
+    staff.settings = {}
+    staff.land()
+    staff.command("pin", "january").ok()
+    staff.change(17, email=NEW_EMAIL)
+    staff.sql("ALTER TABLE t RENAME email TO address")
+    staff.land()
+    receipt = erase(staff, f"address={NEW_EMAIL}")
+    assert (receipt["key"], receipt["pins"]) == (["id"], ["january"])
+    assert staff.traces(*VALUES) == []
+
+
+def test_a_column_that_only_earlier_states_have_is_told_of_and_can_be_matched(staff):
+    staff.settings = {}
+    staff.sql("ALTER TABLE t DROP CONSTRAINT t_pkey")
+    staff.land()
+    staff.command("pin", "january").ok()
+    staff.sql("ALTER TABLE t RENAME email TO address")
+    staff.land()
+    told = staff.command("erase", "t", "--yes", "--match", f"address={OLD_EMAIL}").ok().stdout
+    assert "NOT searched by value: 1 file from a time without address" in told
+
+    assert erase(staff, f"email={OLD_EMAIL}")["pins"] == ["january"]
+    assert staff.land()["total_rows"] == 49
+    assert staff.traces(*VALUES) == []
+
+
+@pytest.mark.parametrize("typed", ["salary=1017.00", "code=ab17", "name=ZUZANNA"])
+def test_a_hashed_value_that_is_spelled_otherwise_is_told_of(staff, typed):
+    staff.sql("ALTER TABLE t ADD code char(10); UPDATE t SET code = 'ab' || id")
+    staff.change(17, name="zuzanna")
+    hide(staff, "salary", "code", "name")
+    staff.land()
+    receipt = erase(staff, typed)
+    assert (receipt["history"]["rows"], receipt["near_matches"]) == (0, 1)
 
 
 def test_a_table_fails_if_erased_records_could_no_longer_be_told(pg, sql):

@@ -132,3 +132,13 @@ def test_a_hash_needs_a_key(staff):
         staff.top = {"hash_key_file": key} if key else {}
         result = staff.start().finish()
         assert result.code == 2 and said in result.stderr
+
+
+def test_the_sources_own_error_does_not_quote_a_hidden_value(staff):
+    staff.sql("ALTER TABLE t RENAME TO people; CREATE VIEW t AS SELECT email::int FROM people")
+    staff.settings = {}
+    hide(staff, "email")
+    result = staff.start().finish()
+    assert "invalid input syntax for type integer" in result.tables["t"]["error"]
+    assert "example.org" not in result.stdout + result.stderr + staff.sidecar.stderr
+    assert staff.traces("example.org") == []

@@ -114,6 +114,12 @@ def test_serve_takes_a_new_config_between_runs_and_keeps_the_old_for_a_broken_on
     assert "the old one stays" in served.process.stderr
     wait_until(lambda: served.get("/readyz")[0] == 200, "it to be ready all the same")
 
+    no_cursor = '[[tables]]\nname = "q"\nquery = "SELECT 1"\nmode = "incremental"'
+    for slip, said in [(no_cursor, "has no cursor"), ('after_run = ["./no.sh"]', "is not there")]:
+        config.write_text(f'{top}schedule = "{NEVER}"\n{slip}')
+        served.process.signal(signal.SIGHUP)
+        wait_until(lambda said=said: said in served.status()["config_problem"], said)
+
     config.write_text(
         f'{top}{hook("exit 1")}schedule = "* * * * * *"\n[[tables]]\nmatch = "new"\nevery = "1h"'
     )

@@ -174,7 +174,15 @@ impl Erase {
         if receipt.near_matches > 0 {
             let rows = counted(receipt.near_matches, "row");
             lines.push(format!(
-                "  NOT erased: {rows} that differ only in letter case or spaces; match those too"
+                "  NOT erased: {rows} that differ only in letter case, spaces or trailing zeros; match \
+                 those too"
+            ));
+        }
+        if receipt.unsearched_files > 0 {
+            let files = counted(receipt.unsearched_files, "file");
+            lines.push(format!(
+                "  NOT searched by value: {files} from a time without {matched}; if a column had \
+                 another name then, erase by that name too"
             ));
         }
         lines.extend(

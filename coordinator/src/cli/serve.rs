@@ -75,6 +75,7 @@ impl Serve {
                 "a new `http_listen` needs a restart"
             );
             config.tables.check_hash_key()?;
+            config.check_paths()?;
             self.service(&config).map_err(|exit| match exit {
                 Exit::Usage(error) | Exit::NotStarted(error) => error,
                 Exit::Incomplete | Exit::AfterRun => anyhow!("see the log"),

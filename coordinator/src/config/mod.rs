@@ -14,7 +14,7 @@ mod values;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use bytesize::ByteSize;
 use serde::Deserialize;
 use toml::de::DeTable;
@@ -137,6 +137,23 @@ impl Config {
         config.tables.name_entries(starts).map_err(placed)?;
         config.tables.check()?;
         Ok(config)
+    }
+
+    /// For a config that is to replace one which works.
+    pub fn check_paths(&self) -> Result<()> {
+        let program = self.after_run.first();
+        let program = program.filter(|typed| typed.contains('/'));
+        let paths = [
+            ("ionapi", self.ionapi.clone()),
+            ("driver_dir", self.driver_dir.clone()),
+            ("after_run", program.map(|typed| self.folder.join(typed))),
+        ];
+        for (key, path) in paths {
+            if let Some(path) = path.filter(|path| !path.exists()) {
+                bail!("`{key}` names {}, which is not there", path.display());
+            }
+        }
+        Ok(())
     }
 
     fn has_key(key: &str) -> bool {

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 
 use super::pattern::{Pattern, Patterns};
-use super::values::{Word, parse_duration};
+use super::values::{Word, parse_cadence, parse_duration};
 use crate::proto::SidecarInfo;
 use crate::proto::{Catalog, CatalogTable, TableId};
 use crate::table::{
@@ -138,6 +138,19 @@ impl TableRules {
             return Err(format!(
                 "two entries have the name `{twice}`; keep one, or use `match` to add settings to it"
             ));
+        }
+        for name in self.queries() {
+            let (schema, name) = (String::new(), name.clone());
+            let table = TableName { schema, name };
+            let own = self.of(&table, std::slice::from_ref(&table));
+            if own
+                .last(|entry| entry.mode)
+                .is_some_and(|mode| mode.0 == Mode::Incremental)
+                && own.last(|entry| entry.skip) != Some(true)
+            {
+                let increment = own.increment(&table, &SidecarInfo::default());
+                increment.map_err(|error| error.to_string())?;
+            }
         }
         let hashes = |entry: &Entry| entry.hash.as_ref().is_some_and(|names| !names.is_empty());
         if self.hash_key_file.is_none() && self.entries.iter().any(hashes) {
@@ -295,6 +308,7 @@ impl TableRules {
                 && self.last(|entry| entry.records).is_none(),
             has_variations: keeps_variations,
             source_key: Vec::new(),
+            primary_key: Vec::new(),
             names_key: !key.is_empty(),
             catalog: None,
             version: self.last_text(|entry| &entry.version),
@@ -383,7 +397,7 @@ impl TryFrom<String> for TypedEvery {
     type Error = String;
 
     fn try_from(typed: String) -> Result<Self, String> {
-        parse_duration(&typed).map(Self)
+        parse_cadence(&typed).map(Self)
     }
 }
 
@@ -392,7 +406,7 @@ impl TryFrom<String> for TypedVerifyEvery {
 
     fn try_from(typed: String) -> Result<Self, String> {
         let is_never = typed.trim().eq_ignore_ascii_case("never");
-        let period = (!is_never).then(|| parse_duration(&typed)).transpose();
+        let period = (!is_never).then(|| parse_cadence(&typed)).transpose();
         Ok(Self(VerifyEvery(
             period.map_err(|error| format!("{error}, or \"never\""))?,
         )))

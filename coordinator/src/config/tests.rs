@@ -129,6 +129,7 @@ fn a_mistake_is_refused_with_its_line_and_a_suggestion() {
             3,
             "did you mean `incremental`?",
         ),
+        (entry("every = '1M'"), 3, "minutes or months"),
         (entry("lookback = -5"), 3, "is not a lookback"),
         (entry("types = { a = 'txt' }"), 3, "did you mean `text`?"),
         (entry("types = { a = 'decimal(50,0)' }"), 3, "from 1 to 38"),

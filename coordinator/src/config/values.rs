@@ -42,6 +42,20 @@ pub(super) fn parse_duration(typed: &str) -> Result<Duration, String> {
     })
 }
 
+/// Where a month is as likely as a minute, `1M` is neither.
+pub(super) fn parse_cadence(typed: &str) -> Result<Duration, String> {
+    match typed
+        .trim()
+        .strip_suffix('M')
+        .map(|count| count.trim().parse::<u64>())
+    {
+        Some(Ok(count)) => Err(format!(
+            "`{typed}` could be minutes or months; write \"{count}min\" or \"{count}month\""
+        )),
+        _ => parse_duration(typed),
+    }
+}
+
 /// A memory budget, such as `512MiB`.
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(try_from = "toml::Value")]

@@ -103,7 +103,13 @@ impl Verifier<'_> {
             .zip(&mut settings)
             .filter_map(|(table, s)| Some((table, s.as_mut().ok()?)));
         let asked = known.filter(|(_, settings)| settings.key.is_empty() || !info.slow_queries);
-        learn_keys(&source, asked.collect()).await?;
+        learn_keys(
+            &source,
+            asked
+                .map(|(name, settings)| (name, settings, true))
+                .collect(),
+        )
+        .await?;
         let mut clock = SourceClock::default();
         if settings
             .iter()

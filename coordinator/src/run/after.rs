@@ -76,6 +76,7 @@ impl AfterRun {
         } else {
             typed.into()
         };
+        let is_beside = !typed.contains('/') && self.folder.join(typed).is_file();
         let mut command = Command::new(program);
         command.args(&self.words[1..]).current_dir(&self.folder);
         // Standard output is for the run's own summary.
@@ -84,6 +85,9 @@ impl AfterRun {
             .stdout(std::io::stderr())
             .process_group(0);
         let mut child = command.spawn().with_context(|| {
+            if is_beside {
+                return format!("`{typed}` is not on the PATH; write \"./{typed}\" for the file beside the config");
+            }
             format!(
                 "cannot start `{typed}`; it must be an executable file, with each argument a \
                  member of the list, and a script's first line must be as in #!/bin/sh with no CR"

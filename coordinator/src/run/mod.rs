@@ -50,7 +50,7 @@ use crate::config::JobName;
 use crate::dispatch::{Account, Fleet};
 use crate::lake::Lake;
 use crate::lake::Lock;
-use crate::proto::{SidecarInfo, SourceClock};
+use crate::proto::SourceClock;
 use crate::report::{PastRuns, Recorder, Report, RunStatus, Standing, TableReport, TableStatus};
 use crate::table::Shard;
 use crate::table::{Lookback, PathChoice};
@@ -266,41 +266,6 @@ impl Runner {
             retries: self.limits.retries,
             patience: self.limits.first_row,
         }
-    }
-
-    /// Where asking is slow, a key that the config names is held against the source's only once.
-    async fn learn_keys(
-        &self,
-        choice: &mut Choice,
-        source: &SidecarInfo,
-        asked: &Source,
-    ) -> Result<()> {
-        let Some(current) = &self.current else {
-            return Ok(());
-        };
-        let has_folder = current
-            .has_folders()
-            .await
-            .ok()
-            .filter(|_| source.slow_queries);
-        let tables = choice.tables.iter_mut().filter(|table| {
-            let settings = &table.settings;
-            let is_told = settings
-                .catalog
-                .as_ref()
-                .is_some_and(|told| !told.key.is_empty());
-            let is_known = is_told
-                || !settings.key.is_empty()
-                    && has_folder.as_ref().is_some_and(|has| has(&table.name));
-            settings.increment.is_some() && !settings.skips_current && !is_known
-        });
-        learn_keys(
-            asked,
-            tables
-                .map(|table| (&table.name, &mut table.settings))
-                .collect(),
-        )
-        .await
     }
 
     async fn land(

@@ -134,8 +134,8 @@ fn note_config(standing: &mut Standing, choice: &Choice) -> Option<String> {
     }
     (!left_out.is_empty()).then(|| {
         format!(
-            "the config no longer chooses {}, which will grow stale: {}; `landfall drop` removes a \
-             table, and `job` keeps apart configs that share a destination",
+            "the config no longer chooses {}, which will grow stale and keep any column that is hidden \
+             later: {}; `landfall drop` removes a table, and `job` keeps apart configs that share a destination",
             counted(left_out.len() as u64, "landed table"),
             left_out.join(", ")
         )

@@ -51,6 +51,7 @@ impl Landing {
                     Some(slot) => landing.land_in_time(slot, &stop).await?,
                     None => landing.pass().await?,
                 }
+                landing.finish_erasure().await?;
                 drop(room);
                 let is_suspect = (landing.table.heard.as_ref()).is_some_and(|h| h.past_changed);
                 let subject = landing.into_subject();
@@ -87,6 +88,22 @@ impl Landing {
             current: runner.current.clone().filter(|_| request.keeps_current),
             request,
         }
+    }
+
+    async fn finish_erasure(&self) -> Result<(), Trouble> {
+        if self.table.load.owes_erasure() {
+            let swept = self
+                .run
+                .runner
+                .lake
+                .finish_erasure(&self.table.name)
+                .await?;
+            self.record.update(|table| {
+                table.changed |= swept.rows > 0;
+                table.total_rows = table.total_rows.map(|rows| rows.saturating_sub(swept.rows));
+            });
+        }
+        Ok(())
     }
 
     async fn pass(&self) -> Result<(), Trouble> {

@@ -22,6 +22,8 @@ pub struct TableSettings {
     pub catalog: Option<CatalogKeys>,
     /// The source's primary key, where that has been asked for.
     pub source_key: Vec<String>,
+    /// The same, also where records do not go by it. It is stored, for an erasure to go by.
+    pub primary_key: Vec<String>,
     /// The column that orders a record's rows, and those that mark it as gone. `None` is the default.
     pub version: Option<String>,
     pub deleted: Option<Vec<String>>,

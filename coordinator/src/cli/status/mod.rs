@@ -31,8 +31,8 @@ pub struct Status {
 
     /// List the job's tables, whatever the last run chose. SEARCH is part of a name, a glob, a state
     /// or an error's words
-    #[arg(long, value_name = "SEARCH", num_args = 0..=1, default_missing_value = "", conflicts_with = "run_id")]
-    tables: Option<String>,
+    #[arg(long, value_name = "SEARCH", num_args = 0.., conflicts_with = "run_id")]
+    tables: Option<Vec<String>>,
 
     /// Show one table, and exit with 1 if it is failing
     #[arg(long, value_name = "TABLE", conflicts_with_all = ["run_id", "tables"])]
@@ -68,7 +68,7 @@ impl Status {
             if lines.is_empty() {
                 return Err(no_runs(lake));
             }
-            lines.retain(|line| line.is_found_by(search));
+            lines.retain(|line| line.is_found_by(&search.join(" ")));
             match self.json {
                 true => say_json(&lines),
                 false => tables::say_list(&Vec::from_iter(&lines)),

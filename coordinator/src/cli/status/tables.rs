@@ -44,7 +44,9 @@ pub fn say_list(lines: &[&TableLine]) {
         "CAUSE",
     ];
     match lines.is_empty() {
-        true => say("No table matches"),
+        true => say(
+            "No table matches; a glob must fit the whole name, and `is:` takes a state that `--tables` shows",
+        ),
         false => say_table(&header, lines.iter().map(row)),
     }
 }

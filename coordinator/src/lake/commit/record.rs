@@ -116,6 +116,9 @@ pub struct Lineage {
     /// What the gateway last said of its records.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub catalog: Option<CatalogKeys>,
+    /// The source's, where a run has asked for it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub primary_key: Vec<String>,
     /// Set in a current table.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub derived: Option<Derivation>,

@@ -45,6 +45,9 @@ struct Erasure {
 pub struct Rule {
     pub columns: Vec<Column>,
     pub hashes: BTreeSet<String>,
+    /// Only earlier states had its columns, so the source need not have them.
+    #[serde(default)]
+    pub is_past: bool,
 }
 
 impl Erasures {
@@ -142,7 +145,9 @@ impl Erasures {
         };
         for (location, erasure) in self.entries.iter() {
             let lost = |rule: &Rule| Some(rule.columns.iter().find(|c| !comes(c))?.name.clone());
-            if let Some(lost) = erasure.rules.iter().map(lost).collect::<Option<Vec<_>>>() {
+            let rules = erasure.rules.iter().filter(|rule| !rule.is_past);
+            let lost = rules.map(lost).collect::<Option<Vec<_>>>();
+            if let Some(lost) = lost.filter(|lost| !lost.is_empty()) {
                 bail!(
                     "erased records are kept out by `{}`, which no longer lands as it did; land \
                      it as before, or delete {location}, run, and erase those records again",

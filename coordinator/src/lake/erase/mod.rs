@@ -48,8 +48,10 @@ pub struct Receipt {
     pub records: Option<u64>,
     pub history: Swept,
     pub current: Option<Swept>,
-    /// Rows that differ from a match only in letter case or in spaces around it. They stay.
+    /// Rows that differ from a match only in letter case, spaces or trailing zeros. They stay.
     pub near_matches: u64,
+    /// Files from a time when the table lacked a matched column. Only the key finds rows there.
+    pub unsearched_files: u64,
     /// Where the entry that keeps the records out is stored.
     pub entry: Option<String>,
 }
@@ -112,6 +114,12 @@ impl Lake {
         }))
     }
 
+    /// For a table whose commit does not obey its list of erasures.
+    pub async fn finish_erasure(&self, table: &TableName) -> Result<Swept> {
+        let erasures = self.erasures(table).await?;
+        self.obey(table, &erasures, erasures.revision()).await
+    }
+
     /// Takes the lock, and sweeps.
     pub(super) async fn obey(
         &self,
@@ -139,17 +147,23 @@ impl Lake {
         let table = &request.table;
         let (log, _, commit) = self.open_table(table, Search::Quick).await?.landed(table)?;
         self.refuse_current_table(&commit)?;
-        let wanted = Wanted::new(&request.matches, &commit.shape, request.hash_key.as_ref());
+        let stock = Stock::of(&log, table).await?;
+        let wanted = Wanted::new(&request.matches, &stock.columns, request.hash_key.as_ref());
         let wanted = wanted.map_err(BadMatch)?;
         let key = key_of(request, &commit, current).await?;
 
-        let (stock, mut keys) = (Stock::of(&log, table).await?, BTreeSet::new());
-        let (mut rows, mut near_matches) = (0, 0);
+        let mut keys = BTreeSet::new();
+        let (mut rows, mut near_matches, mut unsearched_files) = (0, 0, 0);
         for file in &stock.files {
             let (wanted, key) = (wanted.clone(), key.clone());
             let judging = async {
                 let names = wanted.columns.iter().chain(&key).map(|column| &column.name);
                 let reader = FileReader::open(&log.folder, file).await?.only_like(names);
+                let is_held = |column: &Column| {
+                    let mut fields = reader.schema().fields().iter();
+                    fields.any(|field| column.is_named(field.name()))
+                };
+                unsearched_files += u64::from(!wanted.columns.iter().all(is_held));
                 let judge = move |batch| {
                     let verdicts = wanted.judge(&batch)?.into_iter().enumerate();
                     let met = verdicts.filter(|(_, (is_exact, is_near))| *is_exact || *is_near);
@@ -186,13 +200,21 @@ impl Lake {
             key: names(&key),
             records: (!key.is_empty()).then_some(keys.len() as u64),
             near_matches,
+            unsearched_files,
             ..Receipt::default()
         };
         let by_key = (!key.is_empty() && !keys.is_empty()).then_some(Rule {
             columns: key,
             hashes: keys,
+            is_past: false,
         });
-        Ok(([wanted.rule()].into_iter().chain(by_key).collect(), receipt))
+        Ok((
+            [wanted.rule(&commit.shape)]
+                .into_iter()
+                .chain(by_key)
+                .collect(),
+            receipt,
+        ))
     }
 }
 
@@ -207,7 +229,7 @@ pub(super) async fn is_locked(table: &Folder) -> Result<bool> {
     Ok(!table.child(paths::ERASING).list().await?.is_empty())
 }
 
-/// The config's, or else the one that the current table or the gateway has left on record.
+/// The config's, or else the one that the current table, the gateway or the source has left on record.
 async fn key_of(
     request: &EraseRequest,
     commit: &Commit,
@@ -224,14 +246,18 @@ async fn key_of(
         merged_by = derived.and_then(|derived| Some(derived.keying?.key));
     }
     let told = commit.lineage.catalog.as_ref().map(|keys| keys.key.clone());
+    let told = told.filter(|key| !key.is_empty());
+    let known = merged_by
+        .or(told)
+        .unwrap_or(commit.lineage.primary_key.clone());
     let columns = |names: &[String]| -> Result<Vec<_>> {
         names
             .iter()
-            .map(|name| find_column(&commit.shape, name))
+            .map(|name| find_column(&commit.shape.columns, name))
             .collect()
     };
     match request.key.is_empty() {
-        true => Ok(columns(&merged_by.or(told).unwrap_or_default()).unwrap_or_default()),
+        true => Ok(columns(&known).unwrap_or_default()),
         false => Ok(columns(&request.key).map_err(|error| BadMatch(error.context("in `key`")))?),
     }
 }

@@ -14,6 +14,7 @@ use crate::lake::data::{Rule, retype, texts_of};
 use crate::table::HashKey;
 
 const MOST_MATCHES: usize = 100_000;
+const WIDEST_PADDING: usize = 64;
 
 /// Rows must have one of the values given for each column.
 #[derive(Clone)]
@@ -21,17 +22,30 @@ pub struct Wanted {
     pub columns: Vec<Column>,
     /// For each column, in canonical form.
     values: Vec<BTreeSet<String>>,
+    /// For each column, the values that are near to those, as `fold` gives them.
+    near: Arc<Vec<HashSet<String>>>,
 }
 
 impl Wanted {
-    pub fn new(typed: &[(String, String)], shape: &Shape, key: Option<&HashKey>) -> Result<Self> {
-        let mut wanted = Vec::<(Column, BTreeSet<String>)>::new();
+    pub fn new(
+        typed: &[(String, String)],
+        stored: &[Column],
+        key: Option<&HashKey>,
+    ) -> Result<Self> {
+        let mut wanted = Vec::<(Column, BTreeSet<String>, HashSet<String>)>::new();
         for (name, value) in typed {
-            let column = find_column(shape, name)?;
+            let column = find_column(stored, name)?;
             let texts = canonical(&column, value, key)?;
-            match wanted.iter_mut().find(|(known, _)| *known == column) {
-                Some((_, values)) => values.extend(texts),
-                None => wanted.push((column, BTreeSet::from_iter(texts))),
+            let mut near = Vec::from_iter(texts.iter().map(|text| fold(text)));
+            if let Some(key) = key.filter(|_| column.hashed.is_some()) {
+                near.extend(respellings(value).map(|text| key.hash(&text)));
+            }
+            match wanted.iter_mut().find(|known| known.0 == column) {
+                Some(known) => {
+                    known.1.extend(texts);
+                    known.2.extend(near);
+                }
+                None => wanted.push((column, BTreeSet::from_iter(texts), HashSet::from_iter(near))),
             }
         }
         wanted.sort_by(|a, b| a.0.name.cmp(&b.0.name));
@@ -40,11 +54,16 @@ impl Wanted {
             ways <= MOST_MATCHES,
             "the values combine in over 100,000 ways; erase fewer at once"
         );
-        let (columns, values) = wanted.into_iter().unzip();
-        Ok(Self { columns, values })
+        let (columns, values, near) = wanted.into_iter().collect();
+        let near = Arc::new(near);
+        Ok(Self {
+            columns,
+            values,
+            near,
+        })
     }
 
-    pub fn rule(&self) -> Rule {
+    pub fn rule(&self, now: &Shape) -> Rule {
         let rows = self.values.iter().fold(vec![vec![]], |rows, values| {
             let longer = |row: Vec<_>| {
                 values
@@ -54,6 +73,7 @@ impl Wanted {
             rows.into_iter().flat_map(longer).collect()
         });
         Rule {
+            is_past: self.columns.iter().any(|c| now.spelling(&c.name).is_none()),
             columns: self.columns.clone(),
             hashes: rows
                 .into_iter()
@@ -67,10 +87,8 @@ impl Wanted {
         let Some(texts) = texts_of(batch, &self.columns)? else {
             return Ok(vec![(false, false); batch.num_rows()]);
         };
-        let fold = |text: &str| text.trim().to_lowercase();
         let mut verdicts = vec![(true, true); batch.num_rows()];
-        for (texts, values) in texts.iter().zip(&self.values) {
-            let folded = HashSet::<_>::from_iter(values.iter().map(|value| fold(value)));
+        for ((texts, values), folded) in texts.iter().zip(&self.values).zip(&*self.near) {
             for ((is_exact, is_near), text) in verdicts.iter_mut().zip(texts) {
                 *is_exact &= text.is_some_and(|text| values.contains(text));
                 *is_near &= text.is_some_and(|text| folded.contains(&fold(text)));
@@ -84,8 +102,8 @@ impl Wanted {
 }
 
 /// As a rule names it: by the type that it has at the source, which outlasts our own changes.
-pub fn find_column(shape: &Shape, typed: &str) -> Result<Column> {
-    let columns = || shape.columns.iter().filter(|column| column.name != CURSOR);
+pub fn find_column(stored: &[Column], typed: &str) -> Result<Column> {
+    let columns = || stored.iter().filter(|column| column.name != CURSOR);
     let exact = columns().find(|column| column.name == typed);
     let found = exact.or(columns().find(|column| column.is_named(typed)));
     let found = found.with_context(|| match closest(typed, columns().map(|c| &c.name)) {
@@ -121,4 +139,17 @@ fn canonical(column: &Column, typed: &str, key: Option<&HashKey>) -> Result<Vec<
     Ok(vec![
         retype::canonical(&value, column_type)?.value(0).to_owned(),
     ])
+}
+
+fn fold(text: &str) -> String {
+    text.trim().to_lowercase()
+}
+
+/// A hash cannot be folded, so the texts that may have been meant are hashed instead.
+fn respellings(typed: &str) -> impl Iterator<Item = String> {
+    let bare = typed.trim();
+    let number = (bare.contains('.')).then(|| bare.trim_end_matches('0').trim_end_matches('.'));
+    let padded = (bare.len()..=WIDEST_PADDING).map(move |width| format!("{bare:width$}"));
+    let cased = [bare.to_owned(), bare.to_lowercase(), bare.to_uppercase()];
+    padded.chain(cased).chain(number.map(str::to_owned))
 }

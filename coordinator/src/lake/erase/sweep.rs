@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use super::patch::{Plan, Replacement};
 use crate::lake::Lake;
-use crate::lake::commit::{DataFile, Log, paths, unless_broken};
+use crate::lake::commit::{Column, Commit, DataFile, Log, paths, unless_broken};
 use crate::lake::data::{Erasures, FileReader, Output, Rows};
 use crate::lake::opening::Search;
 use crate::lake::store::Lock;
@@ -33,6 +33,8 @@ pub(super) struct Stock {
     pub current: HashSet<String>,
     /// By the pin's name.
     pub pinned: BTreeMap<String, HashSet<String>>,
+    /// Those of every stored state, the newest state's first.
+    pub columns: Vec<Column>,
     listed: HashSet<String>,
     pub foreign: u64,
 }
@@ -152,9 +154,19 @@ impl Stock {
     pub async fn of(log: &Log, table: &TableName) -> Result<Self> {
         let objects = log.folder.list().await?;
         let paths_of = |files: &[DataFile]| files.iter().map(|file| file.path.clone()).collect();
-        let mut listed = log.files(&log.require(table).await?).await?;
+        let newest = log.require(table).await?;
+        let mut columns = newest.shape.columns.clone();
+        let mut note_columns = |commit: &Commit| {
+            for column in &commit.shape.columns {
+                if columns.iter().all(|known| known.name != column.name) {
+                    columns.push(column.clone());
+                }
+            }
+        };
+        let mut listed = log.files(&newest).await?;
         let (current, mut pinned) = (paths_of(&listed), BTreeMap::new());
         for pin in log.pins().await? {
+            note_columns(&pin.commit);
             let files = log.files(&pin.commit).await?;
             pinned.insert(pin.name, paths_of(&files));
             listed.extend(files);
@@ -163,6 +175,7 @@ impl Stock {
         let mut listed = BTreeMap::from_iter(listed.into_iter().map(by_path));
         for (number, _) in log.records().await? {
             if let Some(commit) = unless_broken(log.read(number).await)?.flatten() {
+                note_columns(&commit);
                 let files = unless_broken(log.files(&commit).await)?;
                 listed.extend(files.into_iter().flatten().map(by_path));
             }
@@ -179,6 +192,7 @@ impl Stock {
             files: files.collect(),
             current,
             pinned,
+            columns,
             listed: listed.into_keys().collect(),
             foreign: objects.iter().filter(|o| !paths::is_own(&o.path)).count() as u64,
         })

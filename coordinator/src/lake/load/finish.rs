@@ -243,6 +243,10 @@ impl Load {
         };
         lineage.source = self.request.source.clone().or(lineage.source);
         lineage.catalog = self.request.settings.catalog.clone();
+        lineage.primary_key = match (&self.request.settings.primary_key, before) {
+            (untold, Some(before)) if untold.is_empty() => before.primary_key.clone(),
+            (told, _) => told.clone(),
+        };
         lineage.fitted = definition::column_names(&self.request.settings);
         lineage.hidden = self.request.settings.hidden.clone();
         lineage.history.get_or_insert_with(unique_id);

@@ -405,6 +405,13 @@ impl Load {
         self.erasures.columns().cloned().collect()
     }
 
+    /// An erasure was cut short, or the table was landed by a release that knows of none.
+    pub fn owes_erasure(&self) -> bool {
+        let revision = self.erasures.revision();
+        let lags = |commit: &Arc<Commit>| commit.lineage.erasures != revision;
+        revision.is_some() && self.current.as_ref().is_some_and(lags)
+    }
+
     pub(super) fn erasures(&self) -> &Erasures {
         &self.erasures
     }

@@ -15,6 +15,7 @@ import java.sql.SQLTransientConnectionException;
 import java.sql.SQLTransientException;
 import java.util.List;
 import java.util.Map;
+import java.util.regex.Pattern;
 import landfall.proto.v1.Failure;
 import org.apache.arrow.memory.OutOfMemoryException;
 
@@ -49,6 +50,8 @@ public final class Failures {
   /** The class of SQL states for a cancel, a timeout or a shutdown. */
   private static final String OPERATOR_INTERVENTION = "57";
 
+  private static final Pattern QUOTE = Pattern.compile("[\"'`]");
+
   private final Codes codes;
 
   public Failures(Codes codes) {
@@ -80,6 +83,23 @@ public final class Failures {
       Throwables.throwIfUnchecked(error);
       throw error instanceof SQLException sql ? sql : new SQLException(error);
     }
+  }
+
+  /** A source quotes the cell that it could not cast or parse, and a user's function may too. */
+  public SQLException withoutValues(SQLException error) {
+    if (kindOf(error) != Failure.FAILURE_OTHER || isInterruption(error)) {
+      return error;
+    }
+    String message = message(error);
+    // What PostgreSQL's RAISE says has no quotes to go by.
+    boolean isRaised = String.valueOf(error.getSQLState()).startsWith("P0");
+    String start = isRaised ? "a function raised an error" : QUOTE.split(message, 2)[0];
+    return start.equals(message)
+        ? error
+        : new SQLException(
+            start + "... (cut short, since a value may be hidden or erased)",
+            error.getSQLState(),
+            error.getErrorCode());
   }
 
   /** The query was stopped, though its session may live. */

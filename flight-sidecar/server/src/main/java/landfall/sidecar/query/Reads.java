@@ -1,5 +1,6 @@
 package landfall.sidecar.query;
 
+import java.sql.SQLException;
 import java.util.List;
 import landfall.proto.v1.Read;
 import landfall.sidecar.access.Scope;
@@ -46,7 +47,13 @@ public final class Reads {
           }
         }
       }
-      return work.run(source);
+      try {
+        return work.run(source);
+      } catch (SQLException error) {
+        boolean hides =
+            read.getHidesValues() || read.getHashCount() + read.getExcludeMatchingCount() > 0;
+        throw hides ? source.dialect().failures().withoutValues(error) : error;
+      }
     };
   }
 }
