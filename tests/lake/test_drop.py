@@ -6,7 +6,7 @@ import pty
 import pytest
 
 from lake.damage import snapshot
-from lake.test_stores import azure, in_clouds, job, s3  # noqa: F401
+from lake.test_stores import in_clouds, job  # noqa: F401
 
 
 def test_it_shows_what_goes_and_asks_first(ledger):

@@ -145,10 +145,10 @@ impl Check {
         if is_keyless && self.is_routine {
             (report.status, report.depth) = (CheckStatus::Equal, Some(Depth::Totals));
         } else {
+            pair.by_cells = self.depth == Depth::Cells || pair.live.has_erasures();
             let (mut window, columns) = Window::read(pair).await?;
             columns.inspect(|columns| pair.live.narrow_to(columns));
-            let by_cells = self.depth == Depth::Cells || pair.live.has_erasures();
-            if by_cells || !totals::compare(pair, &mut window, report).await? {
+            if pair.by_cells || !totals::compare(pair, &mut window, report).await? {
                 findings = Findings::Records(cells::compare(pair, &window, report).await?);
             }
         }

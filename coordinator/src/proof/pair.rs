@@ -16,6 +16,8 @@ pub struct Pair<'a> {
     pub live: Live,
     /// The lowest cursor of that increment's window. `None` means every row.
     pub from: Option<i64>,
+    /// Every cell is to be compared.
+    pub by_cells: bool,
 }
 
 impl<'a> Pair<'a> {
@@ -42,6 +44,7 @@ impl<'a> Pair<'a> {
             .await?;
         Ok(Self {
             from: load.window_start(),
+            by_cells: false,
             subject,
             load,
             live,

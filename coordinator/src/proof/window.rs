@@ -64,8 +64,12 @@ impl Window {
                     }
                 }
             }
+            // With no key, totals take a row as it landed, since nothing could mend it.
+            let counts = pair.by_cells || !live.is_keyless_history();
             in_part.retain(|row| {
-                !row.is_gone && (window.rows.get(&row.key)).is_some_and(|newest| newest.0 == *row)
+                counts
+                    && !row.is_gone
+                    && (window.rows.get(&row.key)).is_some_and(|newest| newest.0 == *row)
             });
             window.beyond_runs.extend(in_part.iter().map(|row| row.key));
             Ok((window, reading.schema))
