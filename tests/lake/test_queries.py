@@ -8,9 +8,10 @@ from lake.jobs import Job
 from lake.staff import hashed, hide
 
 OPEN = """-- Open orders, with their customers
-SELECT o.id AS "Id", c.name, c.iban, o.amount * 2 AS amount, o.changed
-FROM orders o JOIN customers c ON c.id = o.customer WHERE o.state <> 'shut;' -- not yet paid
-;"""
+SELECT o.id AS "Id", c.name, c.iban, o.amount * 2 AS amount, o.changed /* UTC; always */
+FROM orders o JOIN customers c ON c.id = o.customer -- it's never missing; see the key
+WHERE o.state <> 'shut;' -- not yet settled
+; -- the end"""
 
 
 class QueryJob(Job):
@@ -61,6 +62,15 @@ def test_a_query_lands_in_increments_and_loses_what_leaves_it(job, sql):
 
     job.settings["query"] = OPEN.replace("shut", "paid")
     assert "query has changed" in job.fail()
+
+
+@pytest.mark.parametrize("item", ["iban AS account", "upper(name) AS shouted"])
+def test_a_query_that_renames_a_hidden_column_lands_nothing(job, item):
+    job.top["exclude_everywhere"] = ["*iban*"]
+    hide(job, "name")
+    job.settings["query"] = f"SELECT id, name, {item} FROM customers"
+    assert "under a name that is not hidden" in job.fail()
+    assert not list(job.landfall.folder.rglob("*.parquet"))
 
 
 @pytest.mark.parametrize(

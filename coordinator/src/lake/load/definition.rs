@@ -1,8 +1,10 @@
 //! Noticing settings that would mix unlike rows in one table.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
 use anyhow::bail;
+use regex::{Match, Regex};
 
 use super::{Incompatible, LoadRequest, NeedsColumns};
 use crate::lake::commit::{Commit, Definition};
@@ -153,16 +155,39 @@ fn fold_sql(sql: &str) -> String {
     }
 }
 
-/// A query that is only laid out anew, or saved with other line ends, is the same.
-fn fold_spaces(sql: &Option<String>) -> Vec<Vec<&str>> {
-    let parts = sql.iter().flat_map(|sql| sql.split('\''));
-    let fold = |(at, part): (usize, _)| match at % 2 {
-        0 => str::split_whitespace(part).collect(),
-        _ => vec![part],
+/// A query that is only laid out anew, or saved with other line ends, is the same. Spacing counts
+/// between quotes, and so does where a comment ends.
+fn fold_spaces<'a>(sql: &'a Option<String>) -> Vec<&'a str> {
+    static PIECE: LazyLock<Regex> = LazyLock::new(|| {
+        let piece = r#"'[^']*'|"[^"]*"|`[^`]*`|--[^\r\n]*|/\*(?s:.*?)\*/|\w+|\S"#;
+        Regex::new(piece).expect("the pattern is valid")
+    });
+    let pieces = sql.iter().flat_map(|sql| PIECE.find_iter(sql));
+    let fold = |piece: Match<'a>| match piece.as_str() {
+        comment if comment.starts_with("/*") => comment.split_whitespace().collect(),
+        other => vec![other.trim_end()],
     };
-    parts.enumerate().map(fold).collect()
+    pieces.flat_map(fold).collect()
 }
 
 fn fold_names<'a>(names: impl IntoIterator<Item = &'a String>) -> BTreeSet<String> {
     names.into_iter().map(|name| name.to_lowercase()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spacing_changes_sql_only_between_quotes_and_at_the_end_of_a_comment() {
+        let is_same =
+            |a: &str, b: &str| fold_spaces(&Some(a.into())) == fold_spaces(&Some(b.into()));
+        assert!(is_same(
+            "a -- it's\n= 'x' /* b\nc */",
+            " a -- it's \r\n  ='x' /* b\r\n c */"
+        ));
+        assert!(!is_same("/* it's */ a = 'x y'", "/* it's */ a = 'x  y'"));
+        assert!(!is_same("\"a b\" = 1", "\"a  b\" = 1"));
+        assert!(!is_same("a -- b\nAND c", "a -- b AND c"));
+    }
 }

@@ -17,7 +17,6 @@ public record Names(String quoteMark, List<String> columns) {
       Pattern.compile("[()\"'`+*/|]|::|\\s-\\s|(?i:^case\\s|\\sat\\s+time\\s+zone\\s)");
 
   private static final Pattern FUNCTION_CALL = Pattern.compile("[\\w.]+\\s*\\([^()]*\\)");
-  private static final Pattern QUOTED = Pattern.compile("'[^']*+'|\"[^\"]*+\"|`[^`]*+`");
 
   /** For a source that quotes as the standard says, and whose columns are not known. */
   public static final Names STANDARD = new Names("\"", null);
@@ -73,19 +72,8 @@ public record Names(String quoteMark, List<String> columns) {
       return quote(spelling(text));
     }
     String expression = text.strip();
-    return FUNCTION_CALL.matcher(expression).matches() ? single(expression) : enclose(expression);
-  }
-
-  /** A user's SQL, kept from running into what follows it. */
-  public static String enclose(String sql) {
-    boolean mayEndInComment = sql.contains("--") || sql.contains("#");
-    return "(" + single(sql) + (mayEndInComment ? "\n)" : ")");
-  }
-
-  private static String single(String sql) {
-    if (QUOTED.matcher(sql).replaceAll("").contains(";")) {
-      throw CallFailure.badRequest("a filter or expression cannot hold a semicolon: " + sql);
-    }
-    return sql;
+    return FUNCTION_CALL.matcher(expression).matches()
+        ? UsersSql.single(expression)
+        : UsersSql.enclose(expression);
   }
 }

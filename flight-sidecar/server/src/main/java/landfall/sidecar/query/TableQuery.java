@@ -32,6 +32,7 @@ import landfall.sidecar.dialect.Select;
 import landfall.sidecar.dialect.Snapshots;
 import landfall.sidecar.dialect.SourceConnection;
 import landfall.sidecar.dialect.Term;
+import landfall.sidecar.dialect.UsersSql;
 import landfall.sidecar.failure.CallFailure;
 import landfall.sidecar.rows.KeyedHashes;
 
@@ -69,6 +70,7 @@ public record TableQuery(
     if (isQuery(read) && read.getRecords() != Records.RECORDS_CURRENT) {
       throw CallFailure.badRequest("a query chooses its own records");
     }
+    HiddenNames.refuseRenaming(read);
     if (read.getCountsByCursor() && !read.hasCursor()) {
       throw CallFailure.badRequest("counts by cursor need a cursor");
     }
@@ -236,7 +238,7 @@ public record TableQuery(
   Select rows() {
     var conditions = new ArrayList<String>();
     if (!read.getFilter().isBlank()) {
-      conditions.add(Names.enclose(read.getFilter().strip()));
+      conditions.add(UsersSql.enclose(read.getFilter().strip()));
     }
     if (read.hasCursor()) {
       conditions.addAll(Conditions.onCursor(dialect, cursor().sql(), read.getCursor()));
@@ -252,7 +254,7 @@ public record TableQuery(
 
   String from() {
     return isQuery(read)
-        ? Names.enclose(read.getQuery().replaceFirst("[;\\s]+$", "")) + " query_rows"
+        ? UsersSql.subquery(read.getQuery()) + " query_rows"
         : dialect.from(read.getTable(), read.getRecords(), names);
   }
 
