@@ -9,7 +9,9 @@ from harness.process import CACHE
 
 DRIVERS = {
     "postgresql": "org.postgresql:postgresql:42.7.8",
+    "postgresql-newest": "org.postgresql:postgresql:42.7.15",
     "mariadb": "org.mariadb.jdbc:mariadb-java-client:3.5.6",
+    "mariadb-newest": "org.mariadb.jdbc:mariadb-java-client:4.0.0",
     "mysql": "com.mysql:mysql-connector-j:9.7.0",
     "sqlite": "org.xerial:sqlite-jdbc:3.50.3.0",
     "duckdb": "org.duckdb:duckdb_jdbc:2.0.0.1",

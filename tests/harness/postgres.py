@@ -26,7 +26,7 @@ SETTINGS = {
 
 
 class Postgres:
-    def __init__(self, **settings: str) -> None:
+    def __init__(self, key_and_certificate: bytes = b"", **settings: str) -> None:
         self._settings = SETTINGS | settings
         self._folder = Path(tempfile.mkdtemp(prefix="postgres-"))
         self._numbers = itertools.count(1)
@@ -38,6 +38,8 @@ class Postgres:
         options = ["-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"]
         with Process([program("initdb"), "-D", self._folder, *options], **self._as) as initdb:
             assert initdb.wait() == 0, initdb.stderr
+        if key_and_certificate:
+            self._offer_tls(key_and_certificate)
         # Another test process may take the port first.
         if not any(self._start() for _ in range(3)):
             raise RuntimeError(f"PostgreSQL did not start:\n{self._server.stderr}")
@@ -49,6 +51,13 @@ class Postgres:
 
     def database(self) -> "Database":
         return Database(self, f"test{next(self._numbers)}")
+
+    def _offer_tls(self, key_and_certificate: bytes) -> None:
+        file = self._folder / "server.pem"
+        file.touch(0o600)
+        file.write_bytes(key_and_certificate)
+        os.chown(file, self._folder.stat().st_uid, -1)
+        self._settings |= {"ssl": "on", "ssl_cert_file": file.name, "ssl_key_file": file.name}
 
     def _start(self) -> bool:
         self.port = free_port()

@@ -3,8 +3,9 @@
 import signal
 
 import pytest
+import trustme
 
-from harness import Sidecar, wait_until
+from harness import Postgres, Sidecar, driver_dir, wait_until
 
 SETUP = """
 CREATE TABLE parted (id int) PARTITION BY RANGE (id);
@@ -108,12 +109,22 @@ def test_a_copy_that_fails_midway_leaves_its_session_fit_for_the_next(
     assert (after["rows"], after["logins"], after["retries"]) == (101, 0, 0)
 
 
+@pytest.mark.parametrize(
+    ("driver", "sslmode"),
+    [("postgresql", "disable"), ("postgresql", "require"), ("postgresql-newest", "require")],
+)
 def test_a_copy_lands_whole_among_notices_and_rows_larger_than_its_buffer(
-    database, sidecar, landfall
+    start_sidecar, landfall, driver, sslmode
 ):
-    landfall.run(sidecar, "--path", "arrow", "odd.uneven").ok()
+    pem = trustme.CA().issue_cert("127.0.0.1").private_key_and_cert_chain_pem.bytes()
+    with Postgres(pem) as server, server.database() as database:
+        database.execute(SETUP)
+        url = f"{database.jdbc_url}&sslmode={sslmode}"
+        sidecar = start_sidecar(None, "--jdbc-url", url, "--driver-dir", driver_dir(driver))
+        landfall.run(sidecar, "--path", "arrow", "odd.uneven").ok()
+        expected = database.execute("SELECT n, true, note FROM odd.uneven ORDER BY n")
     landed = [tuple(row.values()) for row in landfall.read("odd.uneven").to_pylist()]
-    assert sorted(landed) == database.execute("SELECT n, true, note FROM odd.uneven ORDER BY n")
+    assert sorted(landed) == expected
 
 
 def test_a_copys_misfit_is_told_by_its_row(sidecar, landfall):

@@ -188,12 +188,13 @@ class MariaDbSource(SqlSource):
         SELECT a.n, repeat('x', 5000) AS filler FROM s a, s b"""
 
     def __init__(self, server, driver="mariadb"):
-        """Either driver, "mariadb" or "mysql", reads either server."""
+        """Either vendor's driver reads either server."""
         self.execute = server.execute
-        url = f"jdbc:{driver}://127.0.0.1:{server.port}/{server.database}"
+        url = f"jdbc:{driver.split('-')[0]}://127.0.0.1:{server.port}/{server.database}"
+        plain = "&sslMode=disable" if driver == "mariadb-newest" else ""
         self._driver = ["--driver-dir", driver_dir(driver)]
         self._anyone = ["--jdbc-url", url, *self._driver]
-        self.sidecar_flags = ["--jdbc-url", f"{url}?user=root", *self._driver]
+        self.sidecar_flags = ["--jdbc-url", f"{url}?user=root{plain}", *self._driver]
 
     def create_login(self, password, granted):
         user = "reader@'127.0.0.1'"

@@ -102,6 +102,14 @@ class TestCases(CaseClaims):
         assert_column(landed["b"], "text", ["00000101", "00110101"])
 
 
+class TestCasesThroughTheNewestDriver(TestCases):
+    driver = "mariadb-newest"
+
+    class server(MariaDb):
+        # This driver cannot log in under EMPTY_STRING_IS_NULL.
+        own_hostility = "wait_timeout = 60"
+
+
 class TestCasesThroughMySqlsDriver(TestCases):
     driver = "mysql"
 

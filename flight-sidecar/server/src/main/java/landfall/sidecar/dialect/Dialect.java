@@ -21,6 +21,7 @@ import landfall.sidecar.columns.Declared;
 import landfall.sidecar.columns.ResultColumns;
 import landfall.sidecar.columns.ValueRules;
 import landfall.sidecar.driver.CredentialFile;
+import landfall.sidecar.driver.OldestDriver;
 import landfall.sidecar.failure.Failures;
 
 /**
@@ -57,6 +58,8 @@ public interface Dialect {
 
   /** The driver's class, for a jar that may not declare it. */
   Optional<String> driverClass();
+
+  List<OldestDriver> oldestDrivers();
 
   /** The file that the driver needs, if any. The URL and the user's choice of file may be null. */
   Optional<CredentialFile> credentialFile(String url, Path named);

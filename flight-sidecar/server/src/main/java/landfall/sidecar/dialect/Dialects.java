@@ -65,8 +65,15 @@ public final class Dialects {
             .flatMap(dialect -> dialect.credentialFile(url, credentials).stream())
             .findFirst()
             .orElse(null);
+    Dialect vendor = forUrl(url);
     return new DriverLoader.Settings(
-        driverDir, url, driverClass, forUrl(url).driverClass().orElse(null), file, stagingDir);
+        driverDir,
+        url,
+        driverClass,
+        vendor.driverClass().orElse(null),
+        vendor.oldestDrivers(),
+        file,
+        stagingDir);
   }
 
   /**

@@ -32,6 +32,7 @@ import landfall.sidecar.columns.ResultColumns;
 import landfall.sidecar.columns.ValueRules;
 import landfall.sidecar.columns.ValueRules.Quirk;
 import landfall.sidecar.driver.CredentialFile;
+import landfall.sidecar.driver.OldestDriver;
 import landfall.sidecar.failure.CallFailure;
 import landfall.sidecar.failure.Failures;
 
@@ -103,6 +104,11 @@ public class GenericDialect implements Dialect {
   @Override
   public Optional<String> driverClass() {
     return Optional.empty();
+  }
+
+  @Override
+  public List<OldestDriver> oldestDrivers() {
+    return List.of();
   }
 
   @Override

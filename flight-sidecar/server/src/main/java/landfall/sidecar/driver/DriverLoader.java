@@ -2,6 +2,7 @@ package landfall.sidecar.driver;
 
 import java.io.IOException;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.Optional;
 import landfall.sidecar.failure.CallFailure;
 import org.slf4j.Logger;
@@ -28,6 +29,7 @@ public final class DriverLoader implements AutoCloseable {
       String url,
       String driverClass,
       String usualClass,
+      List<OldestDriver> oldest,
       CredentialFile credentials,
       Path stagingDir) {}
 

@@ -46,6 +46,7 @@ public final class LoadedDriver {
     }
     try {
       loaded.start(settings.driverClass(), settings.usualClass());
+      settings.oldest().forEach(oldest -> oldest.refuseOlder(loaded.driver, folder.dir()));
       return loaded;
     } catch (RuntimeException e) {
       loaded.release();

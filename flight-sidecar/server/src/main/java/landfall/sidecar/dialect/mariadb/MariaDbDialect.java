@@ -29,6 +29,7 @@ import landfall.sidecar.dialect.Optionally;
 import landfall.sidecar.dialect.SourceConnection;
 import landfall.sidecar.dialect.Syntax;
 import landfall.sidecar.dialect.Term;
+import landfall.sidecar.driver.OldestDriver;
 import landfall.sidecar.failure.Failures;
 
 /** MariaDB and MySQL, through either one's driver. */
@@ -82,6 +83,13 @@ public final class MariaDbDialect extends GenericDialect {
         "UTF-8",
         "netTimeoutForStreamingResults",
         "0");
+  }
+
+  @Override
+  public List<OldestDriver> oldestDrivers() {
+    return List.of(
+        new OldestDriver("org.mariadb.", 3, 1, "give a zero date as NULL, or a TINYINT(1) as bits"),
+        new OldestDriver("com.mysql.", 8, 0, "change a date that has a zero day"));
   }
 
   @Override

@@ -27,6 +27,7 @@ import landfall.sidecar.dialect.Snapshots;
 import landfall.sidecar.dialect.SourceConnection;
 import landfall.sidecar.dialect.Syntax;
 import landfall.sidecar.dialect.Term;
+import landfall.sidecar.driver.OldestDriver;
 import landfall.sidecar.failure.CallFailure;
 import landfall.sidecar.failure.Failures;
 
@@ -101,6 +102,11 @@ public final class PostgresDialect extends GenericDialect {
   @Override
   public void cancel(Connection connection, Statement statement) throws SQLException {
     cancelThrough("cancelQuery", connection, statement);
+  }
+
+  @Override
+  public List<OldestDriver> oldestDrivers() {
+    return List.of(new OldestDriver("org.postgresql.", 42, 4, "change a date before 1583"));
   }
 
   @Override
