@@ -106,8 +106,11 @@ class Process:
     def kill(self) -> None:
         if not self._killed:
             self._killed = True
-            with suppress(ProcessLookupError):
-                os.killpg(self.pid, signal.SIGKILL)
+            # In a long test ids wrap around, but none is given out while its group has a member.
+            is_reused = self.popen.returncode is not None and Path(f"/proc/{self.pid}").exists()
+            if not is_reused:
+                with suppress(ProcessLookupError):
+                    os.killpg(self.pid, signal.SIGKILL)
             self.popen.wait()
             _tell_reaper(-self.pid)
 
