@@ -63,13 +63,16 @@ impl ParquetFile {
         self.is_full
     }
 
-    pub async fn finish(mut self) -> Result<Written> {
+    pub async fn finish(&mut self) -> Result<Written> {
         let outcome = self.complete().await;
         self.abort_if_failed(outcome).await
     }
 
-    pub async fn abort(mut self) {
+    /// Also ends a `finish` that failed or was cancelled. Tells whether the store may have the
+    /// file, which is then the caller's to delete.
+    pub async fn abort(mut self) -> bool {
         self.stop().await;
+        self.upload.may_exist()
     }
 
     async fn start_encoding(&mut self, batch: RecordBatch) -> Result<()> {

@@ -23,6 +23,7 @@ use budget::Budget;
 pub use budget::{DEFAULT_MEMORY_BUDGET, streams_that_fit};
 pub use file::ParquetFile;
 use uplink::Uplink;
+pub use upload::ABORT_PATIENCE;
 use upload::Upload;
 use writer::Writer;
 

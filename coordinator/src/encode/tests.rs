@@ -108,7 +108,7 @@ async fn an_aborted_file_leaves_nothing_and_gives_up_its_seat() {
         file.write(noise(seed)).await.unwrap();
     }
     assert_eq!(folder.path().read_dir().unwrap().count(), 1);
-    file.abort().await;
+    assert!(!file.abort().await);
     assert_eq!(folder.path().read_dir().unwrap().count(), 0);
     round_trip(&encoder, &[integers(0..1)]).await.unwrap();
 }

@@ -19,7 +19,7 @@ use super::uplink::Uplink;
 pub(super) const PART_BYTES: usize = 5 * 1024 * 1024;
 
 /// A store that has stopped answering must not hold up a table that has already failed.
-const ABORT_PATIENCE: Duration = Duration::from_secs(10);
+pub const ABORT_PATIENCE: Duration = Duration::from_secs(10);
 
 /// Parts are made of blocks the size of a page, so that each can reuse the other's memory.
 const BLOCK_BYTES: usize = 32 * 1024;
@@ -76,11 +76,13 @@ pub(super) struct Upload {
     uplink: Arc<Uplink>,
     multipart: Option<Box<dyn MultipartUpload>>,
     sending: Sending,
+    /// The request that makes the file visible has been started.
+    may_exist: bool,
     busy: Duration,
     busy_until: Instant,
 }
 
-/// Each task gives the times at which its part started and ended.
+/// Each task gives the times at which its request started and ended.
 type Sending = JoinSet<object_store::Result<(Instant, Instant)>>;
 
 impl Upload {
@@ -91,6 +93,7 @@ impl Upload {
             uplink,
             multipart: None,
             sending: JoinSet::new(),
+            may_exist: false,
             busy: Duration::ZERO,
             busy_until: Instant::now(),
         }
@@ -123,29 +126,43 @@ impl Upload {
 
     /// Sends the last bytes, makes the file visible, and tells how long the store was busy.
     pub async fn complete(&mut self, tail: PutPayload) -> Result<Duration> {
-        let mut start = Instant::now();
-        if self.multipart.is_none() {
-            let bytes = tail.content_length();
-            let request = self.store.put(&self.path, tail);
-            self.uplink.carry(bytes, request).await?;
-        } else if tail.content_length() > 0 {
-            self.start_part(tail).await?;
+        if self.multipart.is_some() && tail.content_length() > 0 {
+            self.start_part(tail.clone()).await?;
         }
-        while self.wait_for_part().await? {
-            start = Instant::now();
-        }
-        if let Some(multipart) = &mut self.multipart {
-            multipart.complete().await?;
-        }
-        self.multipart = None;
-        self.count((start, Instant::now()));
+        while self.wait_for_part().await? {}
+        let (store, uplink, path) = (self.store.clone(), self.uplink.clone(), self.path.clone());
+        let (multipart, start) = (self.multipart.take(), Instant::now());
+        self.may_exist = true;
+        self.sending.spawn(async move {
+            match multipart {
+                None => {
+                    let bytes = tail.content_length();
+                    uplink.carry(bytes, store.put(&path, tail)).await?;
+                }
+                Some(mut multipart) => {
+                    if let Err(error) = multipart.complete().await {
+                        abort(multipart, Sending::new(), path).await;
+                        return Err(error);
+                    }
+                }
+            }
+            Ok((start, Instant::now()))
+        });
+        self.wait_for_part().await?;
         Ok(self.busy)
     }
 
+    pub fn may_exist(&self) -> bool {
+        self.may_exist
+    }
+
     pub async fn abort(&mut self) {
+        let mut sending = take(&mut self.sending);
         if let Some(multipart) = self.multipart.take() {
-            abort(multipart, take(&mut self.sending), self.path.clone()).await;
+            return abort(multipart, sending, self.path.clone()).await;
         }
+        // The last request cannot be called back, and a deletion must not overtake it.
+        sending.join_next().await;
     }
 
     async fn start_part(&mut self, part: PutPayload) -> Result<()> {

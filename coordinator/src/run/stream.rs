@@ -106,9 +106,13 @@ impl Landing {
         };
         // The session is free for the next table while this one's last bytes go up.
         drop(slot);
+        let written = match (written, &mut part) {
+            (Ok(ending), Some(part)) => until(stop, part.close()).await.map(|()| ending),
+            (written, _) => written,
+        };
         match (written, part) {
             (Ok((summary, warnings)), Some(part)) => {
-                let mut files = until(stop, part.finish(summary.rows)).await?;
+                let mut files = part.finish(summary.rows).await?;
                 files.circumstances.open = summary.open_transactions.clone();
                 Ok(LandedStream {
                     files,

@@ -6,9 +6,11 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use futures::{StreamExt, TryStreamExt, stream};
 use tokio::runtime::Handle;
+use tokio::time::timeout;
+use tracing::warn;
 
 use super::{cursor, intact};
-use crate::encode::{Encoder, ParquetFile};
+use crate::encode::{ABORT_PATIENCE, Encoder, ParquetFile};
 use crate::lake::PARALLEL_REQUESTS;
 use crate::lake::commit::{Commit, DataFile, Log};
 use crate::lake::store::{Folder, unique_id};
@@ -23,7 +25,7 @@ pub struct Output {
     pub has_cursor: bool,
 }
 
-/// Writes rows into as many files as they need: none for no rows.
+/// Writes rows into as many files as they need: none for no rows. Dropping it deletes them.
 pub struct Writer {
     output: Output,
     schema: SchemaRef,
@@ -103,14 +105,32 @@ impl Writer {
             self.abort().await;
             return Err(error);
         }
-        Ok(self.staged)
+        Ok(self.take_staged())
     }
 
+    /// Deletes what was written. If the store is slow to answer, that goes on in the background.
     pub async fn abort(mut self) {
-        if let Some((parquet, _)) = self.open.take() {
-            parquet.abort().await;
+        let discarding = tokio::spawn(self.discard());
+        if timeout(ABORT_PATIENCE, discarding).await.is_err() {
+            let folder = self.output.folder.location();
+            warn!("{folder} is slow to answer, so files may be left for `landfall prune`");
         }
-        self.staged.delete().await;
+    }
+
+    fn discard(&mut self) -> impl Future<Output = ()> + use<> {
+        let (open, mut staged) = (self.open.take(), self.take_staged());
+        async move {
+            if let Some((parquet, file)) = open
+                && parquet.abort().await
+            {
+                staged.files.push(file);
+            }
+            staged.delete().await;
+        }
+    }
+
+    fn take_staged(&mut self) -> Staged {
+        mem::replace(&mut self.staged, self.output.staged())
     }
 
     fn start(&self) -> Result<(ParquetFile, DataFile)> {
@@ -134,15 +154,12 @@ impl Writer {
         Ok((parquet, file))
     }
 
-    async fn close(&mut self) -> Result<()> {
-        let Some((parquet, file)) = self.open.take() else {
+    /// Ends the open file. If this fails or is cancelled, the file stays open for `abort`.
+    pub async fn close(&mut self) -> Result<()> {
+        let Some((parquet, file)) = &mut self.open else {
             return Ok(());
         };
-        // Staged first, because an upload that reports failure may still have landed.
         let staged = &mut self.staged;
-        let position = staged.files.len();
-        staged.files.push(file);
-        let file = &mut staged.files[position];
         let written = parquet.finish().await;
         let written = written.with_context(|| cannot_write(&staged.folder, file))?;
         let in_footer = written.metadata.file_metadata().num_rows() as u64;
@@ -156,7 +173,16 @@ impl Writer {
         file.checksum = Some(intact::spell(written.checksum));
         staged.encode += written.encode;
         staged.upload += written.upload;
+        staged.files.extend(self.open.take().map(|(_, file)| file));
         Ok(())
+    }
+}
+
+impl Drop for Writer {
+    fn drop(&mut self) {
+        if let (true, Ok(runtime)) = (self.open.is_some(), Handle::try_current()) {
+            runtime.spawn(self.discard());
+        }
     }
 }
 
@@ -229,7 +255,7 @@ impl Drop for Staged {
 async fn delete(folder: Folder, files: Vec<DataFile>) {
     for file in files {
         if let Err(error) = folder.delete(&file.path).await {
-            tracing::warn!("a file is left for `landfall prune`: {error:#}");
+            warn!("a file is left for `landfall prune`: {error:#}");
         }
     }
 }

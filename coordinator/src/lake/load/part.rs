@@ -99,6 +99,11 @@ impl Part {
         Ok(())
     }
 
+    /// The slow step of `finish`. After cancelling it, one still has the part to `abort`.
+    pub async fn close(&mut self) -> Result<()> {
+        self.writer.close().await
+    }
+
     /// Closes the files, provided that the rows which the sidecar sent have all arrived.
     pub async fn finish(self, rows_sent: u64) -> Result<Finished> {
         let received = self.seen.rows;

@@ -1,12 +1,15 @@
-//! Racing writers, and a store that misbehaves at the commit.
+//! Racing writers, and a store that misbehaves.
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use futures::future::join_all;
+use tokio::sync::Barrier;
+use tokio::time::{sleep, timeout};
 
 use super::fixture::*;
 use super::spy::{Fault, Spy};
-use crate::lake::CompactOptions;
+use crate::lake::{CompactOptions, Part};
 
 const COLUMNS: &str = "id:text _cursor:int64";
 
@@ -54,7 +57,7 @@ async fn a_compaction_keeps_an_increment_that_overtakes_it_and_yields_to_a_rewri
         t.land(COLUMNS, "a,1").await;
         t.land(COLUMNS, "b,2").await;
         let spy = Arc::new(Spy::default());
-        let gate = Arc::new(tokio::sync::Barrier::new(2));
+        let gate = Arc::new(Barrier::new(2));
         *spy.faults.lock().unwrap() = vec![Fault::Hold(gate.clone())];
         let options = CompactOptions::default();
         let (held, table) = (spy.watch(&t.lake), table());
@@ -104,4 +107,54 @@ async fn files_are_kept_while_it_is_unknown_whether_their_commit_landed() {
     t.lake = healthy;
     assert_eq!(t.land(COLUMNS, "a,1 b,2").await.rows, 0);
     assert_eq!(t.rows("id").await, "a b");
+}
+
+/// A part whose `close` was cancelled while its file was on the way. The barrier lets it land.
+async fn cut_short(t: &mut Fixture) -> (Part, Arc<Barrier>) {
+    let (spy, gate) = (Arc::new(Spy::default()), Arc::new(Barrier::new(2)));
+    *spy.late_put.lock().unwrap() = Some(gate.clone());
+    t.lake = spy.watch(&t.lake);
+    let (load, rows) = (t.begin().await.unwrap(), batch(COLUMNS, "a,1"));
+    let mut part = load.part(rows.schema()).await.unwrap();
+    part.write(rows).await.unwrap();
+    tokio::select! {
+        _ = part.close() => panic!("the put was not held"),
+        _ = gate.wait() => (part, gate),
+    }
+}
+
+/// Paused time passes only once no task can go on.
+async fn all_is_idle() {
+    sleep(Duration::from_millis(1)).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_file_that_lands_after_its_stream_was_stopped_is_deleted() {
+    for is_dropped in [false, true] {
+        let mut t = Fixture::incremental();
+        let (part, gate) = cut_short(&mut t).await;
+        let stopping = async {
+            match is_dropped {
+                true => drop(part),
+                false => part.abort().await,
+            }
+        };
+        tokio::join!(stopping, async {
+            all_is_idle().await;
+            gate.wait().await;
+        });
+        all_is_idle().await;
+        assert_eq!(t.stored(), 0);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_silent_store_does_not_hold_a_stopped_stream_and_is_tidied_once_it_answers() {
+    let mut t = Fixture::incremental();
+    let (part, gate) = cut_short(&mut t).await;
+    let aborted = timeout(Duration::from_secs(30), part.abort()).await;
+    assert!(aborted.is_ok());
+    gate.wait().await;
+    all_is_idle().await;
+    assert_eq!(t.stored(), 0);
 }

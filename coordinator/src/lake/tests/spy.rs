@@ -15,6 +15,9 @@ use crate::lake::Lake;
 pub struct Spy {
     /// One for each put-if-absent, in order.
     pub faults: Mutex<Vec<Fault>>,
+    /// The next data file's put meets the test here twice. As on a disk, it then lands, whether or
+    /// not its caller has waited.
+    pub late_put: Mutex<Option<Arc<Barrier>>>,
     pub is_dark: AtomicBool,
     pub requests: AtomicU64,
     pub listings: AtomicU64,
@@ -55,6 +58,17 @@ fn failure() -> Error {
 impl ObjectStore for Watched {
     async fn put_opts(&self, path: &Path, data: PutPayload, how: PutOptions) -> Result<PutResult> {
         self.1.requests.fetch_add(1, Relaxed);
+        let is_data = path.extension() == Some("parquet");
+        let gate = self.1.late_put.lock().unwrap().take_if(|_| is_data);
+        if let Some(gate) = gate {
+            let (store, path) = (self.0.clone(), path.clone());
+            let late = tokio::spawn(async move {
+                gate.wait().await;
+                gate.wait().await;
+                store.put_opts(&path, data, how).await
+            });
+            return late.await.unwrap();
+        }
         let fault = {
             let mut faults = self.1.faults.lock().unwrap();
             (how.mode == PutMode::Create && !faults.is_empty()).then(|| faults.remove(0))
