@@ -63,7 +63,7 @@ impl TableRules {
             if own
                 .last(|entry| entry.mode)
                 .is_some_and(|mode| mode.0 == Mode::Incremental)
-                && own.last(|entry| entry.skip) != Some(true)
+                && !own.skips()
             {
                 let increment = own.increment(&table, &SidecarInfo::default());
                 increment.map_err(|error| error.to_string())?;
