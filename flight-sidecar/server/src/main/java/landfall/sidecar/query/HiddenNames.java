@@ -14,14 +14,20 @@ import landfall.sidecar.rows.KeyedHashes;
 
 /**
  * Columns are hidden by their names, so a query must not select one under another. Only its text is
- * judged: a name that a view or a UNION gives is not seen.
+ * judged: a name that a view or a UNION gives is not seen, nor a column that the text does not
+ * name.
  */
 final class HiddenNames {
   private static final Pattern NAME = Pattern.compile("[\\p{L}_\"`].*", Pattern.DOTALL);
   private static final Pattern OPERATOR = Pattern.compile("[-+*/|&^%<>=~#@]");
+  private static final Pattern BEFORE_TABLE = Pattern.compile("(?i)FROM|JOIN|LATERAL|APPLY|,");
+  private static final Pattern AFTER_TABLE =
+      Pattern.compile("(?i)JOIN|ON|USING|WHERE|HAVING|UNION|EXCEPT|INTERSECT|MINUS");
+  private static final Pattern CTE_HINT = Pattern.compile("(?i)NOT|MATERIALIZED");
 
   /** What lies between two parentheses. */
   private static final class Level {
+    int start;
     boolean isQuery;
     boolean isSelecting;
 
@@ -67,11 +73,18 @@ final class HiddenNames {
         case "(" -> {
           outer.push(level);
           level = new Level();
+          level.start = at;
           level.isSelecting = outer.getFirst().isSelecting;
         }
         case ")" -> {
           endItem(level, at);
           String carried = level.carried;
+          if (carried != null && level.isQuery && hasColumnList(level.start, at)) {
+            throw CallFailure.badRequest(
+                ("the query has a list of column names, which may rename the hidden column %s;"
+                        + " remove the list, and keep its name")
+                    .formatted(carried));
+          }
           level = outer.isEmpty() ? level : outer.pop();
           level.use(carried);
         }
@@ -104,6 +117,22 @@ final class HiddenNames {
               .formatted(level.used));
     }
     level.used = null;
+  }
+
+  /** Whether a subquery stands as in {@code t(a, b) AS (...)} or {@code FROM (...) t(a, b)}. */
+  private boolean hasColumnList(int start, int end) {
+    int before = start - 1;
+    while (CTE_HINT.matcher(word(before)).matches()) {
+      before--;
+    }
+    if (word(before).equalsIgnoreCase("AS")) {
+      return word(before - 1).equals(")");
+    }
+    int alias = word(end + 1).equalsIgnoreCase("AS") ? end + 2 : end + 1;
+    return BEFORE_TABLE.matcher(word(start - 1)).matches()
+        && isName(alias)
+        && !AFTER_TABLE.matcher(word(alias)).matches()
+        && word(alias + 1).equals("(");
   }
 
   private boolean isHidden(int at) {

@@ -23,6 +23,9 @@ class HiddenNamesTest {
         "SELECT upper(iban) AS iban, trim(`e mail`) `e mail` FROM c",
         "SELECT id /* , iban AS a */, 'iban' AS kind -- iban AS b\nFROM c",
         "SELECT (SELECT count(*) FROM ibans i WHERE i.iban = c.iban) AS n FROM c",
+        "WITH RECURSIVE n(i) AS (SELECT 1) SELECT iban FROM c, n, (SELECT id FROM b) b(k)",
+        "SELECT id FROM c WHERE iban IN (SELECT iban FROM b) AND (id > 1)",
+        "SELECT id FROM c JOIN (SELECT iban FROM b) USING (iban)",
         "WITH a AS (SELECT id, iban FROM c) SELECT id FROM a JOIN (SELECT iban FROM b) b USING (iban)"
       })
   void aHiddenColumnMayKeepItsNameAndChooseRows(String query) {
@@ -41,6 +44,10 @@ class HiddenNamesTest {
         "SELECT * FROM (SELECT iban AS account FROM c) a",
         "WITH a AS (SELECT iban AS account FROM c) SELECT * FROM a",
         "SELECT id, (SELECT iban FROM b WHERE b.id = c.id) AS account FROM c",
+        "WITH a(id, account) AS (SELECT id, iban FROM c) SELECT * FROM a",
+        "with a (account) as not materialized (select iban from c) select * from a",
+        "SELECT * FROM (SELECT id, iban FROM c) t(id, account)",
+        "SELECT * FROM b, LATERAL (SELECT \"e mail\" FROM c) AS \"T\" (contact)",
         "SELECT (SELECT max(iban) iban FROM b) account"
       })
   void aHiddenColumnCannotBeSelectedUnderAnotherName(String query) {
