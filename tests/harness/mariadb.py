@@ -44,7 +44,9 @@ class MariaDb:
     def __init__(self, hostile: bool = False) -> None:
         self._server: Process
         self._folder = Path(tempfile.mkdtemp(prefix="mariadb-"))
-        self._settings = [*SETTINGS, *self.own_settings, f"--datadir={self._folder / 'data'}"]
+        # A starting server deletes all temporary tables in its tmpdir, which may crash their owner.
+        folders = [f"--datadir={self._folder / 'data'}", f"--tmpdir={self._folder}"]
+        self._settings = [*SETTINGS, *self.own_settings, *folders]
         with Process(self._installer()) as install:
             assert install.wait() == 0, install.stdout + install.stderr
         # Another test process may take the port first.
