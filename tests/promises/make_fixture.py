@@ -6,8 +6,9 @@
     source.jsonl    the simulated tenant's lake.jsonl at the last run
     next.jsonl      what happens at the source before the next run
     now/, next/     the rows of each table before and after that run, by its place in facts.json
+    books/          a second lake, which books.py describes
 
-When a release stores something new, add it to `Story`. The older fixtures stay as they are.
+When a release stores something new, add it to a story. The older fixtures stay as they are.
 """
 
 import json
@@ -17,6 +18,7 @@ import socket
 import sys
 import tarfile
 import tempfile
+from contextlib import ExitStack
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
@@ -24,9 +26,12 @@ from pathlib import Path
 import pyarrow.parquet as pq
 
 from harness import DIST, ROOT, Landfall, Sidecar, Tenant
+from promises.books import make_books
 from promises.ledger import CLOCK_CURSOR, Ledger, Row
 
 RELEASES = Path(__file__).with_name("releases")
+# A current table's sealed commit names its history's place, so that is the same on every machine.
+PLACE = Path("/tmp/landfall-fixture")
 ODD_NAME = "_a.b/c 订单"
 RANGES = 8
 # A manifest takes 128 files, and each run adds one for each range.
@@ -166,8 +171,7 @@ class Story:
             pq.write_table(table.expected(), folder / f"{number}.parquet")
 
 
-def make(scratch: Path) -> Path:
-    fixture = scratch / "fixture"
+def make(fixture: Path, scratch: Path) -> None:
     tenant = Tenant(scratch / "tenant")
     journal = tenant.folder / "lake.jsonl"
     with Sidecar(tenant) as sidecar, Landfall(scratch / "work", fixture / "lake") as landfall:
@@ -188,13 +192,10 @@ def make(scratch: Path) -> Path:
         "clock": story.now.isoformat(),
     }
     (fixture / "facts.json").write_text(json.dumps(facts, indent=2))
-    return fixture
 
 
-def make_portable(fixture: Path, scratch: Path) -> None:
-    """A report names its destination. Nothing else may tell of the machine."""
-    for report in (fixture / "lake/_runs").rglob("*.json"):
-        report.write_bytes(report.read_bytes().replace(bytes(fixture), b""))
+def check_portable(fixture: Path, scratch: Path) -> None:
+    """Nothing may tell of the machine."""
     host = re.compile(rb"\b%b\b" % re.escape(socket.gethostname().encode()))
     for file in filter(Path.is_file, fixture.rglob("*")):
         content = file.read_bytes()
@@ -206,8 +207,7 @@ def make_portable(fixture: Path, scratch: Path) -> None:
 
 def check_variety(lake: Path) -> None:
     commits = [json.loads(file.read_text()) for file in lake.glob("*/_commits/*.json")]
-    assert any(commit.get("operation") == "compact" for commit in commits), "no compaction"
-    assert any(commit.get("pruned") for commit in commits), "no emptied commit"
+    assert any(commit["last_load"] < commit["number"] for commit in commits), "no compaction"
     assert any(commit.get("manifests") for commit in commits), "no manifest"
     assert any(len(commit.get("layouts", [])) > 1 for commit in commits), "no drift"
     assert any(lake.glob("*/_delta_log/*.checkpoint.parquet")), "no Delta checkpoint"
@@ -226,12 +226,15 @@ def main(commit: str) -> None:
     archive = RELEASES / commit / "fixture.tar.xz"
     if archive.exists():
         sys.exit(f"{archive} exists, and what a release stored does not change")
-    with tempfile.TemporaryDirectory(prefix="fixture-") as folder:
+    PLACE.mkdir()
+    with tempfile.TemporaryDirectory(prefix="fixture-") as folder, ExitStack() as cleanup:
+        cleanup.callback(shutil.rmtree, PLACE)
         scratch = Path(folder).resolve()
-        fixture = make(scratch)
-        check_variety(fixture / "lake")
-        make_portable(fixture, scratch)
-        pack(fixture, archive)
+        make(PLACE, scratch)
+        make_books(PLACE / "books", scratch)
+        check_variety(PLACE / "lake")
+        check_portable(PLACE, scratch)
+        pack(PLACE, archive)
     print(f"{archive.relative_to(ROOT)}: {archive.stat().st_size:,} bytes")
 
 

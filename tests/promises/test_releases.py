@@ -13,14 +13,18 @@ from harness import Landfall, assert_same_rows
 RELEASES = sorted(Path(__file__).with_name("releases").iterdir())
 
 
+def unpack(release, folder):
+    # As after a copy, each file is as new as the test, on whatever day that runs.
+    subprocess.run(["tar", "-xmf", release / "fixture.tar.xz"], cwd=folder, check=True)
+
+
 class Fixture:
     """make_fixture.py describes its files."""
 
     def __init__(self, release, landfall):
         self.landfall = landfall
         self.folder = landfall.folder
-        # As after a copy, each file is as new as the test, on whatever day that runs.
-        subprocess.run(["tar", "-xmf", release / "fixture.tar.xz"], cwd=self.folder, check=True)
+        unpack(release, self.folder)
         self.facts = json.loads((self.folder / "facts.json").read_text())
 
     def ask(self, *args):

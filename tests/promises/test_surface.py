@@ -116,6 +116,23 @@ def test_the_report_keeps_its_fields(tenant, start_sidecar, landfall):
     }
 
 
+def test_commands_keep_the_fields_of_their_json(source, landfall):
+    top = "current_to = 'current'\ndelta = true\nafter_run = ['true']\n"
+    entry = "[[tables]]\nmatch = 't'\nmode = 'incremental'\nkey = ['id']\nevery = '6h'\n"
+    (landfall.folder / "landfall.toml").write_text(top + entry)
+    landfall.env = {"LANDFALL_SIDECAR": source[1].url, "LANDFALL_TO": landfall.to}
+    file = landfall.folder / "out.json"
+    for line, fields in SURFACE["json"].items():
+        to_file = line.endswith("--report")
+        printed = landfall.command(*line.split(), *[file] * to_file).ok().stdout
+        document = json.loads(file.read_text() if to_file else printed)
+        assert set(fields.items()) - set(kinds_in(document)) == set(), line
+
+
+def test_a_run_exits_4_if_only_its_hook_fails(source, landfall):
+    assert landfall.run(source[1], "t", config="after_run = ['false']").code == 4
+
+
 def series_of(samples):
     return {s.name + (f"{{{','.join(sorted(s.labels))}}}" if s.labels else "") for s in samples}
 
