@@ -5,9 +5,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// Each may import only those after it.
-const CRATE: &str = "cli serve doctor proof run report dispatch admission launch sidecar lake \
+const CRATE: &str = "cli serve doctor upkeep hour proof run report dispatch admission launch sidecar lake \
                      encode convert config table pacing secret words proto";
-const LAKE: &str = "past upkeep current erase load opening writers delta data commit store";
+const LAKE: &str = "past upkeep erase current load settle opening writers delta data commit store";
 
 /// A module's names from the crate's root, and the paths that its file mentions, likewise.
 type Imports = BTreeMap<Vec<String>, BTreeSet<Vec<String>>>;
@@ -94,7 +94,7 @@ fn imports() -> Imports {
             .collect();
         let text = fs::read_to_string(&file).unwrap();
         let text = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
-        if !module.iter().any(|name| name == "tests" || name == "fake") {
+        if !module.iter().any(|name| ["tests", "simulation", "fake"].contains(&&**name)) {
             imports.insert(module.clone(), paths_in(&module, text));
         }
     }

@@ -9,6 +9,7 @@ mod convert;
 mod dispatch;
 mod doctor;
 mod encode;
+mod hour;
 mod lake;
 mod launch;
 #[cfg(test)]
@@ -22,4 +23,5 @@ mod secret;
 mod serve;
 mod sidecar;
 mod table;
+mod upkeep;
 mod words;

@@ -1,7 +1,9 @@
+use std::pin::pin;
+
 use bytesize::ByteSize;
 use clap::Args;
-use futures::{StreamExt, stream};
-use tracing::{error, warn};
+use futures::StreamExt;
+use tracing::error;
 
 use super::exit::{Exit, Outcome};
 use super::flags::{Destination, WriteFlags};
@@ -9,9 +11,8 @@ use super::output::say;
 use super::upkeep::LandedTables;
 use crate::config::Config;
 use crate::lake::CompactOptions;
+use crate::upkeep::Lakes;
 use crate::words::counted;
-
-const TABLES_AT_ONCE: usize = 2;
 
 /// Merge tables' small files; the old ones stay until they are pruned
 #[derive(Args)]
@@ -32,11 +33,6 @@ impl Compact {
     pub async fn execute(self, config: Config) -> Outcome {
         let Destination { lake, current, .. } = &self.destination.destination(&config)?;
         let landed = self.tables.choose(lake).await?;
-        let mut tables = Vec::from_iter(landed.iter().map(|table| (lake, table.clone(), "")));
-        if let Some(current) = current {
-            let kept = current.tables_where(|table| landed.contains(table)).await?;
-            tables.extend(kept.into_iter().map(|table| (current, table, " (current)")));
-        }
         let defaults = CompactOptions::default();
         let options = CompactOptions {
             target_bytes: self
@@ -46,13 +42,8 @@ impl Compact {
         };
         let verb = if self.dry_run { "would go" } else { "went" };
 
-        let jobs = tables.iter().map(|(lake, table, label)| async move {
-            (
-                format!("{table}{label}"),
-                lake.compact(table, options).await,
-            )
-        });
-        let mut jobs = stream::iter(jobs).buffered(TABLES_AT_ONCE);
+        let current = current.as_ref();
+        let mut jobs = pin!(Lakes { lake, current }.compact(&landed, options).await?);
         let mut outcome = Ok(());
         while let Some((table, compacted)) = jobs.next().await {
             match compacted {
@@ -66,9 +57,6 @@ impl Compact {
                         done.files_after,
                         ByteSize(done.bytes),
                     ));
-                    done.warnings
-                        .iter()
-                        .for_each(|warning| warn!("{table}: {warning}"));
                 }
                 Err(problem) => {
                     error!("{table}: {problem:#}");

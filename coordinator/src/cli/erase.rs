@@ -1,4 +1,4 @@
-use std::time::Duration;
+use std::collections::BTreeSet;
 
 use anyhow::Context;
 use chrono::Utc;
@@ -12,12 +12,9 @@ use super::flags::{Destination, WriteFlags};
 use super::listing::{JsonFlag, printable, say_json};
 use super::output::say;
 use crate::config::Config;
-use crate::lake::{BadMatch, EraseRequest, Lake, PruneOptions, Receipt, Swept};
-use crate::report::{Redacted, redact};
+use crate::lake::{BadMatch, EraseRequest, Swept};
+use crate::upkeep::{Erased, Lakes};
 use crate::words::counted;
-
-/// A half-written report that is older than this has no writer.
-const REPORT_WRITE_TIME: Duration = Duration::from_secs(5);
 
 /// Remove records from every file of a table, in both lakes, and keep them from landing again
 #[derive(Args)]
@@ -66,71 +63,49 @@ impl Erase {
             matches,
         };
 
-        let foreseen = match lake.foresee_erasure(&request, current.as_ref()).await {
-            Err(error) if error.is::<BadMatch>() => {
-                return Err(Exit::Usage(error.context(request.table)));
-            }
-            foreseen => foreseen.context(request.table.clone()).or_fail()?,
+        let lakes = Lakes {
+            lake,
+            current: current.as_ref(),
+        };
+        let ended = |erased: anyhow::Result<Erased>| match erased.context(request.table.clone()) {
+            Err(error) if error.is::<BadMatch>() => Err(Exit::Usage(error)),
+            erased => erased.or_fail().map(|erased| self.show(&request, &erased)),
         };
         if self.dry_run || !self.yes {
-            self.show(&request, &foreseen, None, lake);
+            ended(lakes.foresee_erasure(&request).await)?;
         }
         if self.dry_run {
             return Ok(());
         } else if !self.yes {
             ask("This cannot be undone, and no matching row will land again.").usage()?;
         }
-        let erasing = async {
-            let receipt = lake.erase(&request, current.as_ref()).await?;
-            let silence = REPORT_WRITE_TIME;
-            lake.prune_reports(PruneOptions {
-                silence,
-                ..PruneOptions::default()
-            })
-            .await?;
-            anyhow::Ok((
-                receipt,
-                redact(lake, std::slice::from_ref(&request.table)).await?,
-            ))
-        };
-        let erased = erasing
-            .await
-            .context("the erasure is not finished; run the same command again");
-        let (receipt, redacted) = erased.or_fail()?;
-        self.show(&request, &receipt, Some(&redacted), lake);
-        Ok(())
+        ended(lakes.erase(&request).await)
     }
 
-    /// With no `redacted`, it is a forecast. Neither repeats a value.
-    fn show(
-        &self,
-        request: &EraseRequest,
-        receipt: &Receipt,
-        redacted: Option<&Redacted>,
-        lake: &Lake,
-    ) {
-        let (table, beyond) = (&request.table, out_of_reach(receipt, redacted, lake));
-        let mut pins = Vec::from_iter(
-            receipt
-                .current
-                .iter()
-                .chain([&receipt.history])
-                .flat_map(|s| &*s.pins),
-        );
-        pins.sort();
-        pins.dedup();
+    /// It repeats no value.
+    fn show(&self, request: &EraseRequest, erased: &Erased) {
+        let Erased {
+            receipt,
+            reports,
+            out_of_reach: beyond,
+        } = erased;
+        let table = &request.table;
+        let halves = || receipt.current.iter().chain([&receipt.history]);
+        let pins = BTreeSet::from_iter(halves().flat_map(|swept| &swept.pins));
+        let unversioned = halves().flat_map(|swept| &swept.pins_losing_delta_version);
+        let unversioned = BTreeSet::from_iter(unversioned);
         if self.format.json {
             let mut json = json!({
-                "format_version": 1, "table": table.to_string(), "dry_run": redacted.is_none(),
+                "format_version": 1, "table": table.to_string(), "dry_run": reports.is_none(),
                 "erased_at": Utc::now(), "pins": pins, "out_of_reach": beyond,
-                "reports": redacted.map(|redacted| redacted.reports),
+                "reports": reports,
             });
             json.as_object_mut().into_iter().for_each(|all| {
                 all.extend(json!(receipt).as_object().cloned().unwrap_or_default());
             });
             return say_json(&json);
         }
-        let (verb, altered) = match redacted {
+        let (verb, altered) = match reports {
             Some(_) => (
                 format!("Erased at {}:", Utc::now().format("%F %T UTC")),
                 "Pins altered",
@@ -163,14 +138,19 @@ impl Erase {
                 .iter()
                 .map(|swept| tally("Its current table", swept)),
         );
-        let pins = Vec::from_iter(pins.iter().map(|name| name.as_str())).join(", ");
-        lines.push(format!(
-            "  {altered}: {}",
-            if pins.is_empty() { "none" } else { &pins }
-        ));
-        lines.extend(
-            redacted.map(|done| format!("  Reports whose messages were removed: {}", done.reports)),
-        );
+        let list = |names: &BTreeSet<&String>| match names.is_empty() {
+            true => "none".to_owned(),
+            false => Vec::from_iter(names.iter().map(|name| name.as_str())).join(", "),
+        };
+        lines.push(format!("  {altered}: {}", list(&pins)));
+        if !unversioned.is_empty() {
+            lines.push(format!(
+                "  Pins that lose their Delta version, and are read with `files --at`: {}",
+                list(&unversioned)
+            ));
+        }
+        lines
+            .extend(reports.map(|count| format!("  Reports whose messages were removed: {count}")));
         if receipt.near_matches > 0 {
             let rows = counted(receipt.near_matches, "row");
             lines.push(format!(
@@ -195,40 +175,4 @@ impl Erase {
         lines.extend(beyond.iter().map(|place| format!("  {place}")));
         lines.iter().for_each(|line| say(printable(line)));
     }
-}
-
-fn out_of_reach(receipt: &Receipt, redacted: Option<&Redacted>, lake: &Lake) -> Vec<String> {
-    let mut places = Vec::from([
-        "the source, and other tables that have the same data",
-        "the store's own versioning, soft deletes, snapshots and unfinished uploads, and backups",
-        "logs, copies of reports made with --report, and what readers have copied or cached",
-    ].map(str::to_owned));
-    if receipt.current.is_none() {
-        places.push("a current table in a `current_to` that this command was not given".to_owned());
-    }
-    let foreign: u64 = receipt
-        .current
-        .iter()
-        .chain([&receipt.history])
-        .map(|swept| swept.foreign_files)
-        .sum();
-    if foreign > 0 {
-        places.push(format!(
-            "{} in the table's folders that it did not write",
-            counted(foreign, "file")
-        ));
-    }
-    if let Some(Redacted { live, damaged, .. }) = redacted {
-        places.extend(
-            live.iter()
-                .map(|run| format!("run {run}, which is at work; erase again once it has ended")),
-        );
-        let lake = lake.location();
-        places.extend(
-            damaged
-                .iter()
-                .map(|run| format!("the damaged report {lake}/_runs/{run}.json; delete it")),
-        );
-    }
-    places
 }

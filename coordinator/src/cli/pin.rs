@@ -1,25 +1,16 @@
-use anyhow::Result;
 use bytesize::ByteSize;
-use chrono::Utc;
 use clap::Args;
-use futures::{StreamExt, TryStreamExt, stream};
-use serde::Serialize;
-use serde_json::json;
 
 use super::exit::{Exit, Failing, Outcome, Usage};
 use super::flags::{Destination, JobFlag, LakesFlags, SourceFlags, WriteFlags};
 use super::listing::{JsonFlag, printable, say_json};
 use super::output::{say, say_table};
 use super::upkeep::LandedTables;
-use super::verify::{check_files, show_check};
+use super::verify::{show_check, show_files};
 use crate::config::Config;
-use crate::lake::{self, Lake, LakeOptions, PinName, PinnedTable};
-use crate::proof::{Check, Verifier};
-use crate::report::{Depth, verify_report};
-use crate::table::TableName;
+use crate::lake::{self, Lake, LakeOptions, PinName};
+use crate::upkeep::{Lakes, Step};
 use crate::words::{counted, grouped};
-
-const READS_AT_ONCE: usize = 8;
 
 /// Keep tables readable as they are now, through any compaction and pruning, until `unpin`
 #[derive(Args)]
@@ -62,115 +53,37 @@ pub struct Unpin {
     lakes: LakesFlags,
 }
 
-#[derive(Serialize)]
-struct Listed {
-    name: String,
-    history: Option<PinnedTable>,
-    current: Option<PinnedTable>,
-}
-
 impl Pin {
     pub async fn execute(self, config: Config) -> Outcome {
         let Destination { lake, current, .. } = &self.destination.destination(&config)?;
+        let (current, is_quiet) = (current.as_ref(), self.format.json);
         if let Some(name) = self.name.as_ref().filter(|_| !self.list) {
             let tables = self.tables.choose(lake).await?;
             lake.check_pin_is_free(name).await.usage()?;
-            match self.verify {
+            let lakes = Lakes { lake, current };
+            let pinned = match self.verify {
                 true => {
-                    self.pin_if_equal(name, &tables, lake, current.as_ref(), &config)
-                        .await?
+                    let job = self.job.name(&config).cloned().unwrap_or_default();
+                    let source = (&self.account.account(&config)?, &config.tables, &job);
+                    let tell = |step: Step| match step {
+                        _ if is_quiet => {}
+                        Step::Files(name, outcome) => show_files(name, outcome),
+                        Step::Compared(report) => show_check(report),
+                    };
+                    lakes.pin_if_equal(name, &tables, source, tell).await?
                 }
-                false => {
-                    let tables = Vec::from_iter(tables.into_iter().map(|table| (table, None)));
-                    lake.pin(name, &tables, None, current.as_ref())
-                        .await
-                        .or_fail()?;
-                }
-            }
+                false => lakes.pin(name, &tables).await,
+            };
+            pinned.or_fail()?;
         }
-        let mut pins = lake.pins().await?;
-        if let Some(name) = &self.name {
-            pins.retain(|pin| pin.name == name.as_str());
-            pins.first().ok_or_else(|| no_such_pin(lake, name))?;
-        }
-        if pins.is_empty() && !self.format.json {
-            say(format_args!("{} has no pins", lake.location()));
-        }
-        let mut shown = Vec::new();
-        for pin in pins {
-            let tables = tables_of(&pin, lake, current.as_ref()).await?;
-            match self.format.json {
-                true => shown.push(json!({
-                    "name": pin.name, "pinned_at": pin.pinned_at, "complete": pin.complete,
-                    "bytes": size(&tables).0, "tables": tables, "verified": pin.verified,
-                })),
-                false => say_pin(&pin, &tables),
-            }
-        }
-        if self.format.json {
-            say_json(&shown);
+        let pins = lake.pins(self.name.as_ref(), current).await?;
+        match (&self.name, &pins[..]) {
+            (Some(name), []) => return Err(no_such_pin(lake, name)),
+            _ if self.format.json => say_json(&pins),
+            (None, []) => say(format_args!("{} has no pins", lake.location())),
+            _ => pins.iter().for_each(say_pin),
         }
         Ok(())
-    }
-
-    /// It holds the account's turn throughout, so no run lands a table between its check and its pin.
-    async fn pin_if_equal(
-        &self,
-        name: &PinName,
-        tables: &[TableName],
-        lake: &Lake,
-        current: Option<&Lake>,
-        config: &Config,
-    ) -> Outcome {
-        let verifier = Verifier {
-            account: &self.account.account(config)?,
-            lake,
-            current,
-            rules: &config.tables,
-            job: &self.job.name(config).cloned().unwrap_or_default(),
-            check: Check {
-                depth: Depth::Cells,
-                repairs: false,
-                is_routine: false,
-            },
-            accept_shrink: false,
-        };
-        let (checked_at, is_quiet) = (Utc::now(), self.format.json);
-        let mut reports = check_files(lake, tables, "", true, is_quiet).await;
-        let is_whole = reports.is_empty();
-        let turn = verifier.take_turn(tables.len()).await?;
-        let pinning = async {
-            let tell = |report| {
-                if !is_quiet {
-                    show_check(&report);
-                }
-                reports.push(report);
-            };
-            if is_whole {
-                verifier.compare_in(&turn, tables, tell).await?;
-            }
-            let unequal =
-                Vec::from_iter(reports.iter().filter(|r| !r.is_settled()).map(|r| &*r.name));
-            if !unequal.is_empty() {
-                let problem = format!(
-                    "nothing was pinned, since {} did not prove equal to the source; `landfall verify \
-                     --cells --repair` mends a difference",
-                    unequal.join(", ")
-                );
-                return Err(anyhow::anyhow!(problem)).or_fail();
-            }
-            let verified = tables
-                .iter()
-                .cloned()
-                .zip(reports.iter().map(|report| report.commit));
-            let report = verify_report(checked_at, "ok", &reports);
-            lake.pin(name, &Vec::from_iter(verified), Some(report), current)
-                .await
-                .or_fail()
-        };
-        let outcome = pinning.await;
-        turn.close().await;
-        outcome
     }
 }
 
@@ -192,38 +105,15 @@ fn no_such_pin(lake: &Lake, name: &PinName) -> Exit {
     ))
 }
 
-async fn tables_of(pin: &lake::Pin, lake: &Lake, current: Option<&Lake>) -> Result<Vec<Listed>> {
-    let reads = Vec::from_iter(pin.tables.iter().map(|table| async move {
-        Ok(Listed {
-            name: table.to_string(),
-            history: lake.pinned_table(&pin.name, table).await?,
-            current: match current {
-                Some(current) => current.pinned_table(&pin.name, table).await?,
-                None => None,
-            },
-        })
-    }));
-    stream::iter(reads)
-        .buffered(READS_AT_ONCE)
-        .try_collect()
-        .await
-}
-
-fn size(tables: &[Listed]) -> ByteSize {
-    let held = tables
-        .iter()
-        .flat_map(|t| t.history.iter().chain(&t.current));
-    ByteSize(held.map(|table| table.bytes).sum())
-}
-
-fn say_pin(pin: &lake::Pin, tables: &[Listed]) {
+fn say_pin(pin: &lake::Pin) {
+    let tables = &pin.tables;
     let checked = (pin.verified.iter()).filter_map(|report| report["tables"].as_array());
     let pending = checked
         .flatten()
         .filter_map(|table| table["pending"].as_u64());
     let pending: u64 = pending.sum();
     let remark = match (pin.complete, &pin.verified) {
-        (false, _) => "; CUT SHORT, so pin it again",
+        (false, _) => "; CUT SHORT, so pin or unpin it again",
         (true, Some(_)) if pending > 0 => &format!(
             "; equal to the source but for {}, which had not landed yet",
             counted(pending, "changed record")
@@ -236,7 +126,7 @@ fn say_pin(pin: &lake::Pin, tables: &[Listed]) {
         pin.name,
         pin.pinned_at.format("%F %T UTC"),
         counted(tables.len() as u64, "table"),
-        size(tables),
+        ByteSize(pin.bytes),
     ));
     let rows = tables.iter().flat_map(|table| {
         let held = [("to", &table.history), ("current_to", &table.current)];
@@ -247,8 +137,11 @@ fn say_pin(pin: &lake::Pin, tables: &[Listed]) {
                 lake.to_owned(),
                 grouped(held.rows),
                 ByteSize(held.bytes).to_string(),
-                held.delta_version
-                    .map_or("none".to_owned(), |version| version.to_string()),
+                match held.delta_version {
+                    Some(version) => version.to_string(),
+                    None if held.delta_version_lost => "lost; use `files --at`".to_owned(),
+                    None => "none".to_owned(),
+                },
                 Some(held.erased_rows)
                     .filter(|rows| *rows > 0)
                     .map(grouped)

@@ -1,8 +1,9 @@
+use std::pin::pin;
 use std::time::Duration;
 
 use bytesize::ByteSize;
 use clap::Args;
-use futures::{StreamExt, stream};
+use futures::StreamExt;
 use tracing::error;
 
 use super::exit::{Exit, Outcome};
@@ -10,10 +11,9 @@ use super::flags::LakesFlags;
 use super::output::say;
 use super::upkeep::LandedTables;
 use crate::config::Config;
-use crate::lake::{CURRENT_RETENTION, LakeOptions, PruneOptions};
+use crate::lake::{LakeOptions, PruneOptions};
+use crate::upkeep::Lakes;
 use crate::words::counted;
-
-const TABLES_AT_ONCE: usize = 4;
 
 /// Delete files and records that were superseded long ago, and what killed runs left behind
 #[derive(Args)]
@@ -39,7 +39,7 @@ pub struct Prune {
 impl Prune {
     pub async fn execute(self, config: Config) -> Outcome {
         let (lake, current) = &self.lakes.lakes(&config, LakeOptions::default())?;
-        let tables = lake.prunable_tables().await?;
+        let tables = lake.tables_with_folders(|_| true).await?;
         self.tables.require_matches(lake, &tables)?;
         let retention = self.retention.or(config.retention.map(|period| period.0));
         let defaults = PruneOptions::default();
@@ -54,38 +54,16 @@ impl Prune {
             "Deleted"
         };
 
-        let chosen = tables
-            .iter()
-            .filter(|table| self.tables.means(table, &tables));
-        let mut chosen = Vec::from_iter(chosen.map(|table| (lake, table.clone(), options, "")));
-        if let Some(current) = current {
-            let retention = self
-                .current_retention
-                .or(config.current_retention.map(|period| period.0));
-            // It is never longer than the history's, unless it is said to be.
-            let retention = retention.unwrap_or(CURRENT_RETENTION.min(options.retention));
-            let options = PruneOptions {
-                retention,
-                ..options
-            };
-            let kept = current.prunable_tables().await?.into_iter();
-            let kept = kept.filter(|table| self.tables.means(table, &tables));
-            chosen.extend(kept.map(|table| (current, table, options, " (current)")));
-        }
-        let jobs = chosen
-            .iter()
-            .map(|(lake, table, options, label)| async move {
-                (format!("{table}{label}"), lake.prune(table, *options).await)
-            });
-        let reports = async { ("reports".to_owned(), lake.prune_reports(options).await) };
-        let jobs = stream::iter(jobs).buffered(TABLES_AT_ONCE);
-        let expired = async {
-            let expired = lake.expire_reports(None, options.retention, options.dry_run);
-            ("reports".to_owned(), expired.await)
-        };
-        let mut jobs = Box::pin(
-            jobs.chain(stream::once(reports))
-                .chain(stream::once(expired)),
+        let current_retention =
+            (self.current_retention).or(config.current_retention.map(|period| period.0));
+        let (current, is_meant) = (current.as_ref(), |table: &_| {
+            self.tables.means(table, &tables)
+        });
+        let lakes = Lakes { lake, current };
+        let mut jobs = pin!(
+            lakes
+                .prune(&tables, is_meant, options, current_retention)
+                .await?
         );
         let (mut files, mut bytes, mut records, mut outcome) = (0, 0, 0, Ok(()));
         while let Some((name, pruned)) = jobs.next().await {

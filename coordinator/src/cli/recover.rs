@@ -1,6 +1,6 @@
 use anyhow::Result;
 use clap::Args;
-use tracing::{error, warn};
+use tracing::error;
 
 use super::consent::ask;
 use super::exit::{Exit, Outcome};
@@ -56,9 +56,7 @@ async fn recover(lake: &Lake, table: &TableName, may_go_back: bool) -> Result<()
              what the source still has."
         ))?;
     }
-    if let Some(warning) = recovery.commit().await? {
-        warn!("{table}: {warning}");
-    }
+    lake.recover(recovery).await?;
     say(format_args!("{table}: recovered from {state}"));
     Ok(())
 }

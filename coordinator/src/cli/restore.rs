@@ -1,5 +1,4 @@
 use clap::Args;
-use tracing::warn;
 
 use super::consent::ask;
 use super::exit::{Failing, Outcome, Usage};
@@ -8,7 +7,7 @@ use super::listing::printable;
 use super::output::say;
 use super::upkeep::LandedTables;
 use crate::config::{Config, Pattern};
-use crate::lake::State;
+use crate::lake::Summary;
 use crate::words::counted;
 
 /// Make an earlier state of tables current again; the next run catches up with the source
@@ -70,12 +69,7 @@ impl Restore {
                 .map_err(|error| error.context(table.to_string()))
                 .or_fail()
             {
-                Ok(warnings) => {
-                    warnings
-                        .iter()
-                        .for_each(|warning| warn!("{table}: {warning}"));
-                    say(format_args!("{table}: restored"));
-                }
+                Ok(()) => say(format_args!("{table}: restored")),
                 Err(exit) => outcome = Err(exit),
             }
         }
@@ -83,7 +77,7 @@ impl Restore {
     }
 }
 
-fn describe(state: &State) -> String {
+fn describe(state: &Summary) -> String {
     let watermark = state
         .watermark
         .as_ref()

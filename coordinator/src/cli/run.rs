@@ -12,7 +12,6 @@ use super::output::say;
 use super::signals::stop_on_signal;
 use crate::config::{Config, JobName, Pattern, Period, Sessions, TypedLookback, Word};
 use crate::launch::Keeper;
-use crate::proof::routine_check;
 use crate::report::{Recorder, show_progress};
 use crate::run::AfterRun;
 use crate::run::{Journal, Limits, Runner, Selection};
@@ -184,7 +183,6 @@ impl RunnerFlags {
             sessions,
             lake: destination.lake,
             current: destination.current,
-            checker: routine_check,
             gateway: self.gateway.is_on(config),
             job: self.job(config),
             selection: self.selection(config),

@@ -13,8 +13,9 @@ use super::output::say;
 use super::run::RunnerFlags;
 use super::signals::stop_on_signal;
 use crate::config::{Config, Listen, Period, Schedule, Zone};
-use crate::lake::{CURRENT_RETENTION, PruneOptions};
+use crate::lake::PruneOptions;
 use crate::serve::{Service, Upkeep};
+use crate::upkeep;
 
 const DEFAULT_PORT: u16 = 47480;
 const DEFAULT_COMPACT_AFTER: usize = 24;
@@ -121,7 +122,7 @@ impl Serve {
         let upkeep = Upkeep::new(
             compact_after.unwrap_or(DEFAULT_COMPACT_AFTER),
             retention,
-            current_retention.map_or(CURRENT_RETENTION.min(retention), |period| period.0),
+            upkeep::current_retention(current_retention.map(|period| period.0), retention),
         );
         self.upkeep
             .or(config.upkeep)

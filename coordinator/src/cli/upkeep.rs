@@ -25,8 +25,12 @@ impl LandedTables {
     /// The landed tables that are meant; at least one.
     pub async fn choose(&self, lake: &Lake) -> Result<Vec<TableName>, Exit> {
         let candidates = lake.tables_where(|table| self.may_mean(table)).await?;
-        self.require_matches(lake, &candidates)?;
-        let is_meant = |table: &&TableName| self.means(table, &candidates);
+        self.among(lake, &candidates)
+    }
+
+    pub fn among(&self, lake: &Lake, candidates: &[TableName]) -> Result<Vec<TableName>, Exit> {
+        self.require_matches(lake, candidates)?;
+        let is_meant = |table: &&TableName| self.means(table, candidates);
         Ok(candidates.iter().filter(is_meant).cloned().collect())
     }
 

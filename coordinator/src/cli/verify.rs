@@ -3,7 +3,6 @@ use std::path::PathBuf;
 use anyhow::Result;
 use chrono::Utc;
 use clap::Args;
-use futures::{StreamExt, stream};
 use serde_json::json;
 
 use super::exit::{Exit, Outcome, Usage};
@@ -12,13 +11,11 @@ use super::listing::printable;
 use super::output::say;
 use super::upkeep::LandedTables;
 use crate::config::Config;
-use crate::lake::{Lake, Verified};
-use crate::proof::{Check, Verifier};
+use crate::lake::Verified;
+use crate::proof::{Check, Verifier, check_files};
 use crate::report::{CheckReport, CheckStatus, Depth, replace_file, verify_report};
 use crate::table::TableName;
 use crate::words::{counted, grouped};
-
-const TABLES_AT_ONCE: usize = 4;
 
 /// Check that tables' files are whole and, with --source, that they equal the source
 #[derive(Args)]
@@ -70,14 +67,15 @@ impl Verify {
             .then(|| self.account.account(&config))
             .transpose()?;
 
-        let mut reports = check_files(lake, &tables, "", self.deep, false).await;
+        let mut reports = check_files(lake, &tables, self.deep, show_files).await;
         // A repair builds a damaged current table anew.
         if let Some(current) = current.as_ref().filter(|_| !self.repair) {
             let is_sound = |table: &TableName| reports.iter().all(|r| r.name != table.to_string());
             let kept = current
                 .tables_where(|table| tables.contains(table) && is_sound(table))
                 .await?;
-            reports.extend(check_files(current, &kept, " (current)", self.deep, false).await);
+            let show = |name: &str, outcome: &_| show_files(&format!("{name} (current)"), outcome);
+            reports.extend(check_files(current, &kept, self.deep, show).await);
         }
         if let Some(account) = &account {
             let mut sound = tables.clone();
@@ -120,32 +118,7 @@ impl Verify {
     }
 }
 
-/// Gives a report for each table that fails.
-pub async fn check_files(
-    lake: &Lake,
-    tables: &[TableName],
-    label: &str,
-    deep: bool,
-    is_quiet: bool,
-) -> Vec<CheckReport> {
-    let checks = tables
-        .iter()
-        .map(|table| async move { (table, lake.verify(table, deep).await) });
-    let (mut checks, mut failures) = (stream::iter(checks).buffered(TABLES_AT_ONCE), Vec::new());
-    while let Some((table, outcome)) = checks.next().await {
-        if !is_quiet {
-            show_files(&format!("{table}{label}"), &outcome);
-        }
-        let problem = match outcome {
-            Ok(verified) => Some(verified.problems.join("; ")).filter(|all| !all.is_empty()),
-            Err(error) => Some(format!("{error:#}")),
-        };
-        failures.extend(problem.map(|problem| CheckReport::failed(table, problem)));
-    }
-    failures
-}
-
-fn show_files(name: &str, outcome: &Result<Verified>) {
+pub fn show_files(name: &str, outcome: &Result<Verified>) {
     let verified = match outcome {
         Ok(verified) => verified,
         Err(error) => return say(format_args!("{name}: FAILED\n  {error:#}")),

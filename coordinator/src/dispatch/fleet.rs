@@ -31,6 +31,8 @@ pub(super) struct Shared {
     pub warming: tokio::sync::Mutex<()>,
     /// Ticks after every change of `state`.
     pub changes: watch::Sender<()>,
+    /// False while another shard may have the account.
+    has_turn: watch::Sender<bool>,
     state: Mutex<State>,
     on_login: Arc<LoginObserver>,
 }
@@ -55,6 +57,7 @@ impl Fleet {
             tasks: TaskTracker::new(),
             warming: tokio::sync::Mutex::new(()),
             changes: watch::Sender::new(()),
+            has_turn: watch::Sender::new(true),
         }));
         fleet.spawn(fleet.clone().keep_time());
         fleet
@@ -106,6 +109,21 @@ impl Fleet {
             let fleet = place.fleet.clone();
             Ok(Slot { fleet, seat })
         }
+    }
+
+    /// Whenever this is false the run lets go of its sidecars, which ends its logins and queries.
+    pub fn work_only_while(&self, mut has_turn: watch::Receiver<bool>) {
+        let fleet = self.clone();
+        self.spawn(async move {
+            while has_turn.changed().await.is_ok() {
+                fleet.0.has_turn.send_replace(*has_turn.borrow_and_update());
+            }
+        });
+    }
+
+    async fn turn_is(&self, wanted: bool) {
+        let mut has_turn = self.0.has_turn.subscribe();
+        let _ = has_turn.wait_for(|has_turn| *has_turn == wanted).await;
     }
 
     /// Lets go of every sidecar.
@@ -179,6 +197,9 @@ impl Fleet {
             let error = loop {
                 tokio::select! {
                     () = fleet.0.closed.cancelled() => return link.close().await,
+                    () = fleet.turn_is(false) => {
+                        break CallError::link_lost(seat.client.address(), "this shard's turn has lapsed");
+                    }
                     Some(decision) = decisions.recv() => link.send(Some(decision)),
                     received = link.receive() => match received {
                         Ok(body) => fleet.hear(&seat, &link, body),
@@ -201,6 +222,7 @@ impl Fleet {
             let mut pacing = Pacing::new(ms(100), ms(2000));
             loop {
                 pacing.pause().await;
+                fleet.turn_is(true).await;
                 let answer = Link::dial(address, &account.credentials, hello).await;
                 if let Ok(Answer::Attached(attached)) = answer {
                     info!("attached to {address} again");

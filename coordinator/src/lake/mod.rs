@@ -1,8 +1,9 @@
 //! The destination: tables, their commits, and run reports.
 //!
-//! `load` writes a table's rows and `upkeep` tidies them. Both stand on `data` (Parquet files) and
-//! `commit` (which files are current), and those on `store`. `delta` mirrors the commits.
-//! `current` derives current tables, `past` pins and restores, and `erase` removes records for good.
+//! `load` writes a table's rows, `current` derives current tables, `past` pins and restores, `erase`
+//! removes records for good, and `upkeep` tidies. Each works out a change and hands it to `commit`.
+//! `settle` finishes whatever a dead command has left. All stand on `data` (Parquet files) and
+//! `store`, and `delta` mirrors the commits.
 //! docs/storage.md describes what is stored.
 
 mod commit;
@@ -14,6 +15,9 @@ mod load;
 mod opening;
 mod past;
 mod reports;
+mod settle;
+#[cfg(test)]
+mod simulation;
 mod store;
 #[cfg(test)]
 mod tests;
@@ -27,29 +31,32 @@ use futures::{StreamExt, TryStreamExt, stream};
 use crate::encode::Encoder;
 use crate::table::TableName;
 use commit::{Commit, Log, paths};
-pub use current::{CURRENT_RETENTION, Digest, Live, Merged, PartialRows};
+pub use current::{Digest, Live, Merged, PartialRows};
 pub use data::{compute, says_gone};
-use delta::Mirror;
 pub use erase::{BadMatch, EraseRequest, Receipt, Swept};
 pub use load::{
-    Committed, CursorWentBack, Finished, IdleRead, Incompatible, Load, LoadRequest, NeedsColumns,
-    Part, RecordsReturned, UnclearSurplus,
+    Again, Committed, Finished, IdleRead, Incompatible, Load, LoadRequest, NeedsColumns, Outcome,
+    Part,
 };
 use opening::Search;
-pub use past::{Overview, Pin, PinName, PinnedTable, State};
+pub use past::{Overview, Pin, PinName, Summary};
 pub use reports::{RUNS_KEPT, StoredRun, new_run_id};
 use store::Folder;
 pub use store::Lock;
-pub use upkeep::{CompactOptions, PruneOptions, Pruned, Verified};
+pub use upkeep::{CompactOptions, Compacted, Contents, PruneOptions, Pruned, Verified};
 
 /// How many small requests go to the store at once.
 const PARALLEL_REQUESTS: usize = 16;
+const FILES_PER_MANIFEST: usize = 128;
 
 /// A folder of landed tables, on local disk or object storage.
 #[derive(Clone)]
 pub struct Lake {
     root: Folder,
     options: LakeOptions,
+    /// It was given as `current_to`.
+    holds_current: bool,
+    files_per_manifest: usize,
 }
 
 #[derive(Clone, Default)]
@@ -64,8 +71,17 @@ pub struct LakeOptions {
 impl Lake {
     /// Contacts nothing and creates nothing, so an error here is bad configuration.
     pub fn open(to: &str, options: LakeOptions) -> Result<Self> {
-        let root = store::connect(to)?;
-        Ok(Self { root, options })
+        Ok(Self {
+            root: store::connect(to)?,
+            options,
+            holds_current: false,
+            files_per_manifest: FILES_PER_MANIFEST,
+        })
+    }
+
+    pub fn for_current_tables(mut self) -> Self {
+        self.holds_current = true;
+        self
     }
 
     /// The lake's full path or URL, which holds no secret.
@@ -91,18 +107,22 @@ impl Lake {
         &self,
         wanted: impl Fn(&TableName) -> bool,
     ) -> Result<Vec<TableName>> {
-        let mut folders = self.table_folders().await?;
-        folders.retain(|folder| store::table_of(folder).is_none_or(|table| wanted(&table)));
-        let mut tables = self.tables_in(folders, false).await?;
-        tables.retain(wanted);
-        Ok(tables)
+        self.tables_in(wanted, false).await
+    }
+
+    /// The same, but it takes in those whose first load was killed.
+    pub async fn tables_with_folders(
+        &self,
+        wanted: impl Fn(&TableName) -> bool,
+    ) -> Result<Vec<TableName>> {
+        self.tables_in(wanted, true).await
     }
 
     /// The table's current files as full paths or URLs, provided that all are there. The newest comes
     /// first, since many readers take the columns from the first file.
     pub async fn files(&self, table: &TableName) -> Result<Vec<String>> {
-        let (.., commit) = self.open_table(table, Search::Quick).await?.landed(table)?;
-        self.locate_files(&commit).await
+        let opened = self.open_table(table, Search::Quick).await?;
+        self.locate_files(opened.landed()?).await
     }
 
     async fn locate_files(&self, commit: &Commit) -> Result<Vec<String>> {
@@ -125,16 +145,23 @@ impl Lake {
     /// When a load last committed the table. An increment that changes neither a row nor the
     /// watermark commits nothing.
     pub async fn landed_at(&self, table: &TableName) -> Result<Option<DateTime<Utc>>> {
-        let commit = self.log(table).current_of(table).await?;
+        let commit = self.commit_of(table).await?;
         Ok(commit.map(|commit| commit.loaded_at))
     }
 
-    async fn tables_in(&self, folders: Vec<String>, with_unlanded: bool) -> Result<Vec<TableName>> {
+    async fn tables_in(
+        &self,
+        wanted: impl Fn(&TableName) -> bool,
+        with_unlanded: bool,
+    ) -> Result<Vec<TableName>> {
+        let mut folders = self.table_folders().await?;
+        folders.retain(|folder| store::table_of(folder).is_none_or(|table| wanted(&table)));
         let names = folders
             .into_iter()
             .map(|folder| self.table_in(folder, with_unlanded));
         let names = stream::iter(Vec::from_iter(names)).buffered(PARALLEL_REQUESTS);
         let mut tables = Vec::from_iter(names.try_collect::<Vec<_>>().await?.into_iter().flatten());
+        tables.retain(wanted);
         tables.sort();
         Ok(tables)
     }
@@ -143,20 +170,20 @@ impl Lake {
         let log = self.log_in(&folder);
         // A folder that was moved aside, or copied, is no table.
         let belongs = |table: &TableName| store::folder_of(table).eq_ignore_ascii_case(&folder);
-        let current = log.current().await;
-        if let Ok(Some(commit)) = current {
-            return Ok(Some(commit.table).filter(belongs));
+        let current = log.head().await.map(|head| head.newest);
+        if let Some(commit) = current.as_ref().ok().filter(|c| !c.table.name.is_empty()) {
+            return Ok(Some(commit.table.clone()).filter(belongs));
         }
         if let Some(table) = store::table_of(&folder) {
             let is_table = with_unlanded
-                || current.is_err()
+                || current.as_ref().ok().is_none_or(Commit::is_unfinished)
                 || self.open_table(&table, Search::Quick).await.is_err();
             return Ok(Some(table).filter(|table| is_table && belongs(table)));
         }
         // The folder's name was cut short, and any record that is left has the whole of it.
         for object in log.folder.list().await? {
-            if let Some(number) = paths::number_of(&object.path)
-                && let Ok(Some(commit)) = log.read_at(&object.path, number).await
+            if paths::number_of(&object.path).is_some()
+                && let Ok(Some(commit)) = log.read_at(&object.path).await
             {
                 return Ok(Some(commit.table).filter(belongs));
             }
@@ -185,15 +212,15 @@ impl Lake {
         self.options.encoder.memory_budget() / 8
     }
 
-    async fn mirror(&self, log: &Log) -> Result<Mirror> {
-        Mirror::of(log, self.options.delta).await
-    }
-
     fn log(&self, table: &TableName) -> Log {
         self.log_in(&store::folder_of(table))
     }
 
     fn log_in(&self, folder: &str) -> Log {
-        Log::new(self.root.child(folder))
+        Log {
+            folder: self.root.child(folder),
+            drops: self.root.child(&format!("_drops/{folder}.numbers")),
+            files_per_manifest: self.files_per_manifest,
+        }
     }
 }

@@ -3,35 +3,81 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Context, Result, bail};
-use tracing::warn;
+use anyhow::{Context, Result, bail, ensure};
+use futures::TryStreamExt;
 
 use super::Lake;
-use super::commit::{Broken, Commit, DataFile, Log, paths, unless_broken};
+use super::commit::{Author, Broken, Change, Commit, Head, Kind, Log, paths, unless_broken};
+use super::data::Output;
 use super::delta::Mirror;
 use super::store::Object;
 use crate::table::TableName;
 
+#[derive(Clone)]
 pub struct Opened {
+    pub table: TableName,
     pub log: Log,
     pub mirror: Mirror,
-    /// `None` if the table has never landed.
-    pub commit: Option<Commit>,
+    pub head: Head,
 }
 
 /// How much of a table's folder is searched for signs of lost commits.
 #[derive(Clone, Copy)]
 pub enum Search<'a> {
-    /// Lists no files unless a run began after that of the newest commit, which is rare.
+    /// Lists no files unless a run's folder sorts after that of the newest commit, which is rare.
     Quick,
+    /// The same, but a table with damaged or lost commits opens as an empty one, to be replaced.
+    Forgiving,
     /// This listing of all of it, which no wrong clock can mislead.
     Among(&'a [Object]),
 }
 
 impl Opened {
-    pub fn landed(self, table: &TableName) -> Result<(Log, Mirror, Commit)> {
-        let commit = self.commit.with_context(|| self.log.not_landed(table))?;
-        Ok((self.log, self.mirror, commit))
+    /// `None` if the table has not landed.
+    pub fn commit(&self) -> Option<&Commit> {
+        Some(&self.head.newest).filter(|newest| newest.is_landed())
+    }
+
+    pub fn landed(&self) -> Result<&Commit> {
+        let (table, folder) = (&self.table, self.log.folder.location());
+        ensure!(
+            self.head.newest.kind != Kind::Drop,
+            "the table in {folder} is being dropped; if that was cut short, run `landfall drop` again"
+        );
+        (self.commit())
+            .with_context(|| format!("{table} has not been landed: {folder} has no commit"))
+    }
+
+    pub fn author(&self, run_id: &str) -> Author {
+        // Whoever finishes a drop deletes all that was written until then.
+        let is_dropping = self.head.newest.kind == Kind::Drop;
+        Author {
+            table: self.table.clone(),
+            run_id: run_id.to_owned(),
+            read: self.head.newest.number - u64::from(is_dropping),
+        }
+    }
+
+    /// For a change that lists no new data file.
+    pub async fn apply(&self, run_id: &str, change: &Change) -> Result<Commit> {
+        let (newest, author) = (&self.head.newest, self.author(run_id));
+        Ok(self.log.commit(newest, &author, change).await??)
+    }
+
+    /// Whether another commit has been made since it was opened.
+    pub async fn has_moved(&self) -> Result<bool> {
+        let then = &self.head.newest;
+        let now = self.log.newest_since(then.clone()).await?.newest;
+        Ok((now.number, now.kind) != (then.number, then.kind))
+    }
+
+    /// A writer that keeps no report calls this before its first file. With a hint beside them, its
+    /// files cannot pass for those of a commit that is lost.
+    pub async fn ensure_hint(&self) -> Result<()> {
+        match self.head.has_hint {
+            true => Ok(()),
+            false => self.log.put_hint(&self.head.newest).await,
+        }
     }
 }
 
@@ -39,67 +85,92 @@ impl Lake {
     /// Every command reaches a table through here. Fails with `Broken` if commits are lost.
     pub(super) async fn open_table(&self, table: &TableName, search: Search<'_>) -> Result<Opened> {
         let log = self.log(table);
-        let (mirror, mut commit) = tokio::try_join!(self.mirror(&log), log.current_of(table))?;
-        loop {
-            let sign = self.sign_of_loss(table, &mirror, commit.as_ref(), search);
-            let Some(sign) = sign.await? else {
-                return Ok(Opened {
-                    log,
-                    mirror,
-                    commit,
-                });
-            };
+        // The mirror comes first, so that a run in progress cannot put it ahead of the commit.
+        let mirror = Mirror::of(&log, self.options.delta).await?;
+        let head = match self.trusted_head(table, &mirror, search).await {
+            Err(error) if matches!(search, Search::Forgiving) && error.is::<Broken>() => {
+                tracing::warn!("{table}: its commits are damaged or lost");
+                return self.salvage(table).await;
+            }
+            head => head?,
+        };
+        let table = table.clone();
+        Ok(Opened {
+            table,
+            log,
+            mirror,
+            head,
+        })
+    }
+
+    /// The newest commit, unchecked for losses. It must be this table's: a disk that ignores case
+    /// gives two tables one folder.
+    pub(super) async fn head_of(&self, table: &TableName) -> Result<Head> {
+        let log = self.log(table);
+        let head = log.head().await?;
+        ensure!(
+            !head.newest.is_landed() || head.newest.table == *table,
+            "{} holds the table {}, not {}; land one of them in another destination",
+            log.folder.location(),
+            head.newest.table.quoted(),
+            table.quoted()
+        );
+        Ok(head)
+    }
+
+    /// The same, or `None` if the table has not landed.
+    pub(super) async fn commit_of(&self, table: &TableName) -> Result<Option<Commit>> {
+        Ok(Some(self.head_of(table).await?.newest).filter(Commit::is_landed))
+    }
+
+    pub(super) fn output(&self, opened: &Opened, run_id: &str, has_cursor: bool) -> Output {
+        Output {
+            folder: opened.log.folder.clone(),
+            run_id: run_id.to_owned(),
+            encoder: self.options.encoder.clone(),
+            has_cursor,
+        }
+    }
+
+    async fn trusted_head(
+        &self,
+        table: &TableName,
+        mirror: &Mirror,
+        search: Search<'_>,
+    ) -> Result<Head> {
+        let mut head = self.head_of(table).await?;
+        while let Some(sign) = self.sign_of_loss(table, mirror, &head, search).await? {
             // Each sign is left after its commit, so that of a run in progress is explained by now.
-            let number = |commit: &Option<Commit>| commit.as_ref().map_or(0, |c| c.number);
-            let now = log.current_of(table).await?;
-            if number(&now) == number(&commit) {
-                bail!(log.lost(number(&now), &sign));
+            let now = self.head_of(table).await?;
+            if (now.newest.number, now.has_hint) == (head.newest.number, head.has_hint) {
+                bail!(self.log(table).lost(&now.newest, &sign));
             }
-            commit = now;
+            head = now;
         }
+        Ok(head)
     }
 
-    /// With `replaces`, a broken table opens as an empty one whose numbers go on past all that were
-    /// used, so that its old files are kept for the retention.
-    pub(super) async fn open_to_load(&self, table: &TableName, replaces: bool) -> Result<Opened> {
-        match self.open_table(table, Search::Quick).await {
-            Err(error) if replaces && error.is::<Broken>() => {
-                warn!("{table}: its commits are damaged or lost, and it is landed anew");
-                let mut log = self.log(table);
-                let mirror = self.mirror(&log).await?;
-                log.lost_up_to = highest_used(&log, &mirror, &log.folder.list().await?).await?;
-                Ok(Opened {
-                    log,
-                    mirror,
-                    commit: None,
-                })
-            }
-            other => other,
-        }
-    }
-
-    /// What shows that a commit was made after `newest`, in words.
+    /// What shows that a commit was made after the head, in words.
     pub(super) async fn sign_of_loss(
         &self,
         table: &TableName,
         mirror: &Mirror,
-        newest: Option<&Commit>,
+        head: &Head,
         search: Search<'_>,
     ) -> Result<Option<String>> {
-        let log = self.log(table);
-        let number = newest.map_or(0, |commit| commit.number);
-        if let Some(shown) = mirror.ahead_of(number).await? {
+        let (log, newest) = (self.log(table), &head.newest);
+        if let Some(shown) = mirror.ahead_of(newest.number).await? {
             return Ok(Some(format!("the Delta log shows commit {shown}")));
         }
-        let is_later = |run: &str| newest.is_none_or(|commit| run > commit.run_id.as_str());
+        let is_later = |run: &&str| *run > newest.run_id.as_str();
         let listed;
         let objects = match search {
             Search::Among(objects) => objects,
-            Search::Quick => {
+            Search::Quick | Search::Forgiving => {
                 let folders = log.folder.folders().await?;
                 if !folders
                     .iter()
-                    .any(|run| paths::is_run(run) && is_later(run))
+                    .any(|run| paths::is_run(run) && is_later(&&**run))
                 {
                     return Ok(None);
                 }
@@ -108,67 +179,65 @@ impl Lake {
             }
         };
         let paths = || objects.iter().map(|object| object.path.as_str());
-        let copies = paths().filter(|path| paths::number_of_copy(path).is_some());
-        if let Some(copy) = copies
-            .clone()
-            .find(|c| paths::number_of_copy(c) > Some(number))
-        {
+        if let Some(copy) = paths().find(|path| paths::number_of_copy(path) > Some(newest.number)) {
             return Ok(Some(format!("{copy} is the copy of a later one")));
         }
 
-        let with_data = paths().filter(|path| paths::is_data(path));
-        let mut runs: BTreeSet<_> = with_data.filter_map(paths::run_of).collect();
-        runs.retain(|run| is_later(run));
-        let mut leaves_copies = false;
-        for run in copies.filter_map(paths::run_of) {
-            runs.remove(run);
-            leaves_copies |= newest.is_some_and(|commit| commit.run_id == run);
+        // Data files are the last sign, for when the hint and the copies are lost with the commits,
+        // or were never written. A current table can be built anew, and needs no such care.
+        let is_vouched = head.has_hint && !newest.is_of_earlier_release();
+        if is_vouched || head.dropped_at > 0 || newest.kind == Kind::Drop || self.holds_current {
+            return Ok(None);
         }
+        let with_data = paths().filter(|path| paths::is_data(path));
+        let mut runs = BTreeSet::from_iter(with_data.filter_map(paths::run_of).filter(is_later));
+        let copies = || paths().filter(|path| paths::number_of_copy(path).is_some());
+        runs.retain(|run| copies().all(|copy| paths::run_of(copy) != Some(run)));
         for run in runs {
-            let has_landed = match self.account(run, table).await? {
-                Some(account) => account.has_landed,
-                // Upkeep lands no row, but shows that there was something to keep up.
-                None if paths::upkeep_of(run).is_some() => newest.is_none(),
-                // Only the reports of runs that ended expire, and those leave no orphans as a rule.
-                None => !leaves_copies,
-            };
-            if has_landed && !log.knows(run, newest).await? {
+            let reported = self.reported(run, table).await?;
+            if reported.map_or(!head.has_hint, |told| told.has_landed)
+                && !log.knows(run, head).await?
+            {
                 return Ok(Some(format!("run {run} landed files that no commit lists")));
             }
         }
         Ok(None)
     }
-}
 
-/// The highest number that any commit is known to have had, and at least 1.
-pub async fn highest_used(log: &Log, mirror: &Mirror, objects: &[Object]) -> Result<u64> {
-    let stored = objects.iter().filter_map(|o| paths::number_of(&o.path));
-    let named = [log.hint().await?, mirror.ahead_of(0).await?];
-    Ok(stored.chain(named.into_iter().flatten()).fold(1, u64::max))
+    /// An empty table whose numbers go on past all that were used, so that its old files are kept
+    /// for the retention. It has the pins of the newest record that can be read.
+    pub(super) async fn salvage(&self, table: &TableName) -> Result<Opened> {
+        let log = self.log(table);
+        let mirror = Mirror::of(&log, self.options.delta).await?;
+        let mut records = log.folder.list().await?;
+        records.retain(|object| paths::number_of(&object.path).is_some());
+        records.sort_by_key(|object| paths::number_of(&object.path));
+        let stored = records.last().and_then(|last| paths::number_of(&last.path));
+        let named = [stored, log.hint().await?, mirror.ahead_of(0).await?];
+        let mut blank = Commit::blank(named.into_iter().flatten().fold(1, u64::max));
+        let mut last = Commit::default();
+        while let (Kind::Blank, Some(record)) = (last.kind, records.pop()) {
+            last = (unless_broken(log.read_at(&record.path).await)?.flatten()).unwrap_or_default();
+        }
+        log.complete_old(&mut last).await?;
+        (blank.pins, blank.retold) = (last.pins, last.retold);
+        Ok(Opened {
+            table: table.clone(),
+            head: log.newest_since(blank).await?,
+            log,
+            mirror,
+        })
+    }
 }
 
 impl Log {
-    /// Whether an earlier commit is the run's, or `newest` or the oldest lists a file of it. The
-    /// oldest stands for those that were pruned.
-    async fn knows(&self, run: &str, newest: Option<&Commit>) -> Result<bool> {
-        let Some(newest) = newest else {
-            return Ok(false);
-        };
-        let is_its = |file: &DataFile| paths::run_of(&file.path) == Some(run);
-        if self.files(newest).await?.iter().any(is_its) {
-            return Ok(true);
-        }
-        let mut is_oldest = true;
-        for (number, _) in self.records().await?.into_iter().rev() {
-            let commit = unless_broken(self.read(number).await)?.flatten();
-            let Some(commit) = commit.filter(|_| number < newest.number) else {
-                continue;
-            };
-            let mut files = Vec::new();
-            if std::mem::take(&mut is_oldest) {
-                files = unless_broken(self.files(&commit).await)?.unwrap_or_default();
-            }
-            if commit.run_id == run || files.iter().any(is_its) {
+    /// Whether a commit that is still stored is the run's, or lists a file of it.
+    async fn knows(&self, run: &str, head: &Head) -> Result<bool> {
+        let mut past = self.past(head).await?;
+        while let Some((commit, _)) = past.try_next().await? {
+            let commit = commit.unwrap_or_default();
+            let files = unless_broken(self.files(&commit).await)?.unwrap_or_default();
+            if commit.run_id == run || files.iter().any(|f| paths::run_of(&f.path) == Some(run)) {
                 return Ok(true);
             }
         }

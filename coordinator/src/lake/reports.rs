@@ -9,7 +9,7 @@ use bytes::Bytes;
 use chrono::{DateTime, NaiveDateTime, Utc};
 use serde::Deserialize;
 
-use super::store::Lock;
+use super::store::{ID_TIME, Lock};
 use super::{Lake, Pruned};
 use crate::config::JobName;
 use crate::table::Shard;
@@ -19,7 +19,6 @@ pub(super) const RUNS: &str = "_runs";
 const SHARDS: &str = "_shards";
 /// This many of a job's latest reports stay whatever their age.
 pub const RUNS_KEPT: usize = 48;
-const ID_TIME: &str = "%Y%m%dT%H%M%S%.3fZ";
 
 pub struct StoredStanding {
     pub shard: Option<Shard>,
@@ -42,8 +41,8 @@ pub fn new_run_id(now: DateTime<Utc>, job: &JobName) -> String {
     format!("{time}-{random:04x}{}", job.suffix())
 }
 
-/// `None` unless the text is shaped like a run's id.
-pub(super) fn start_of_run(id: &str) -> Option<DateTime<Utc>> {
+/// Only orders the reports. `None` unless the text is shaped like a run's id.
+fn start_of_run(id: &str) -> Option<DateTime<Utc>> {
     let id = id.to_uppercase();
     Some(
         NaiveDateTime::parse_and_remainder(&id, ID_TIME)
@@ -163,7 +162,7 @@ impl Lake {
 
     /// Shards that have a sidecar each know nothing of one another, but they share the destination.
     pub async fn take_shards_turn(&self) -> Result<Lock> {
-        Lock::take(self.root.child(SHARDS).child("turn"), "another shard").await
+        Lock::take(self.root.child(SHARDS).child("turn")).await
     }
 
     /// Deletes the reports of one job, or of all, that are older than the retention. A table's last
@@ -179,7 +178,7 @@ impl Lake {
         let store_now = runs.iter().map(|run| run.stored_at).max();
         let is_old = |run: &StoredRun| {
             let by_store = store_now.unwrap_or_default() - run.stored_at;
-            let age = by_store.min(Utc::now() - run.started_at());
+            let age = by_store.min(self.root.now() - run.started_at());
             age.to_std().unwrap_or_default() >= retention
         };
         let mut jobs = HashMap::<&str, Vec<&StoredRun>>::new();

@@ -9,7 +9,7 @@ use super::reports::RUNS;
 use crate::table::TableName;
 
 /// What a run's report says of one table.
-pub struct Account {
+pub struct Reported {
     /// It committed files.
     pub has_landed: bool,
     pub has_ended: bool,
@@ -34,7 +34,7 @@ struct ReportedTable {
 
 impl Lake {
     /// `None` if the report has expired, is damaged, or never was: upkeep writes none.
-    pub(super) async fn account(&self, run: &str, table: &TableName) -> Result<Option<Account>> {
+    pub(super) async fn reported(&self, run: &str, table: &TableName) -> Result<Option<Reported>> {
         let json = self.find_report(run).await?;
         let Some(report) = json.and_then(|json| serde_json::from_slice::<Report>(&json).ok())
         else {
@@ -45,7 +45,7 @@ impl Lake {
             |t: &ReportedTable| t.name == name && t.status == "ok" && t.files != Some(0);
         let ends = ["ok", "failed", "cancelled", "not_started"];
         let stored = self.root.find(&format!("{RUNS}/{run}.json")).await?;
-        Ok(stored.map(|stored| Account {
+        Ok(stored.map(|stored| Reported {
             has_landed: report.tables.iter().any(has_landed),
             has_ended: ends.contains(&report.status.as_str()),
             stamped: report.updated_at,

@@ -11,7 +11,7 @@ use tokio::sync::mpsc;
 use super::examples::{Example, MOST_EXAMPLES, example, labels};
 use super::figures::{Figures, has_exact_sum};
 use super::pair::Pair;
-use super::window::{Tally, Window};
+use super::window::{PendingRows, Tally};
 use crate::lake::{Digest, Live, compute};
 use crate::report::{CheckReport, CheckStatus, Depth};
 use crate::run::Reading;
@@ -44,14 +44,14 @@ struct Scanned {
     /// The source's rows that matched none, with their cursors.
     strays: Vec<(Digest, Option<i64>)>,
     examples: HashMap<u128, Example>,
-    window: Window,
+    window: PendingRows,
     rest: Figures,
 }
 
 /// Fills in the report. One query gives all the rows, so each is from the same moment.
 pub async fn compare(
     pair: &Pair<'_>,
-    before: &Window,
+    before: &PendingRows,
     report: &mut CheckReport,
 ) -> Result<Suspects> {
     let read = pair.whole();
@@ -60,7 +60,7 @@ pub async fn compare(
         .await?;
     // A plain SELECT does not show that a record has just been deleted. The window does.
     if pair.is_history() && !pair.markers().is_empty() && scan.has_unmatched() {
-        for (digest, cursor) in Window::read(pair).await?.0.rows.into_values() {
+        for (digest, cursor) in PendingRows::read(pair).await?.0.rows.into_values() {
             if digest.is_gone && !scan.has_matched(digest.key) {
                 scan.window.add(digest, cursor);
             }
@@ -132,7 +132,7 @@ pub async fn compare(
 }
 
 /// The source's rows wait, as digests, until the lake has been read beside them.
-async fn scan(pair: &Pair<'_>, before: &Window, mut reading: Reading) -> Result<Scanned> {
+async fn scan(pair: &Pair<'_>, before: &PendingRows, mut reading: Reading) -> Result<Scanned> {
     let (sender, mut digested) = mpsc::unbounded_channel();
     let (live, beyond_runs) = (
         Arc::new(pair.live.clone()),

@@ -4,11 +4,12 @@ use anyhow::{Result, bail};
 use chrono::Utc;
 
 use super::cells::{self, Suspects};
-use super::pair::Pair;
-use super::window::Window;
+use super::pair::{Pair, Subject};
+use super::window::PendingRows;
 use super::{repair, surplus, totals};
+use crate::lake::{Merged, Outcome};
 use crate::report::{CheckReport, CheckStatus, Depth};
-use crate::run::{Checked, Subject, read_for};
+use crate::run::read_for;
 
 #[derive(Clone, Copy)]
 pub struct Check {
@@ -17,6 +18,13 @@ pub struct Check {
     /// A history that has no current table is only counted by cursor. SQL over it may know nothing
     /// of tombstones, and may add up its rows.
     pub is_routine: bool,
+}
+
+pub struct Checked {
+    pub report: CheckReport,
+    /// What a repair has done to the current table.
+    pub merged: Option<Merged>,
+    pub drift: Vec<String>,
 }
 
 /// What a comparison leaves for a repair.
@@ -43,12 +51,12 @@ impl Check {
     }
 
     async fn compare_and_mend(self, subject: &Subject, checked: &mut Checked) -> Result<()> {
-        if let Some(current) = subject
-            .current
-            .as_ref()
-            .filter(|_| self.repairs && !self.is_routine)
-        {
-            current.derive(&subject.lake, &subject.request).await?;
+        let table = &subject.request.table;
+        if self.repairs && !self.is_routine {
+            subject.lake.settle_both(table, None).await?;
+            if let Some(current) = &subject.current {
+                current.derive(&subject.lake, &subject.request).await?;
+            }
         }
         let by_key = !self.is_routine || subject.current.is_some();
         let mut pair = Pair::open(subject, by_key).await?;
@@ -78,6 +86,7 @@ impl Check {
             Findings::Nothing => (0, Vec::new()),
         };
         (checked.report.repaired, checked.drift) = (repaired, drift.clone());
+        subject.lake.settle_both(table, None).await?;
         if let Some(current) = &subject.current {
             checked.merged = Some(current.derive(&subject.lake, pair.load.request()).await?);
         }
@@ -146,7 +155,7 @@ impl Check {
             (report.status, report.depth) = (CheckStatus::Equal, Some(Depth::Totals));
         } else {
             pair.by_cells = self.depth == Depth::Cells || pair.live.has_erasures();
-            let (mut window, columns) = Window::read(pair).await?;
+            let (mut window, columns) = PendingRows::read(pair).await?;
             columns.inspect(|columns| pair.live.narrow_to(columns));
             if pair.by_cells || !totals::compare(pair, &mut window, report).await? {
                 findings = Findings::Records(cells::compare(pair, &window, report).await?);
@@ -185,5 +194,8 @@ fn changed_records(report: &CheckReport) -> u64 {
 /// A table that is landed whole has no history to keep. Gives its drift.
 async fn reload(pair: &Pair<'_>) -> Result<Vec<String>> {
     let finished = pair.stream_into(&pair.load, &read_for(&pair.load)).await?;
-    Ok(pair.load.commit(vec![finished]).await?.drift)
+    match pair.load.commit(vec![finished]).await? {
+        Outcome::Landed(committed) => Ok(committed.drift),
+        Outcome::Again(_) => bail!("another command changed it as it was repaired; try again"),
+    }
 }

@@ -14,23 +14,6 @@ mod totals;
 mod verify;
 mod window;
 
-use futures::future::BoxFuture;
-
-pub use self::check::Check;
-pub use self::verify::Verifier;
-use crate::report::Depth;
-use crate::run::{Checked, Subject};
-
-/// The check that runs make unasked.
-pub fn routine_check(subject: Subject) -> BoxFuture<'static, Checked> {
-    let check = Check {
-        depth: if subject.is_restored {
-            Depth::Cells
-        } else {
-            Depth::Totals
-        },
-        repairs: !subject.request.settings.skips_repair,
-        is_routine: true,
-    };
-    Box::pin(async move { check.make(&subject).await })
-}
+pub use self::check::{Check, Checked};
+pub use self::pair::Subject;
+pub use self::verify::{Verifier, check_files};

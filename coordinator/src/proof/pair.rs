@@ -3,11 +3,22 @@
 use anyhow::Result;
 use arrow::datatypes::DataType;
 
-use crate::lake::{Finished, Live, Load, NeedsColumns};
+use crate::lake::{Finished, Lake, Live, Load, LoadRequest, NeedsColumns};
 use crate::proto::{self, Read};
 use crate::run::list_columns;
-use crate::run::{Reading, Subject, read_for};
+use crate::run::{Reading, Source, read_for};
 use crate::table::{Records, TableSettings};
+
+/// A landed table, and all that it takes to compare it with its source.
+#[derive(Clone)]
+pub struct Subject {
+    pub source: Source,
+    pub lake: Lake,
+    /// Where it has a current table.
+    pub current: Option<Lake>,
+    /// For the increment that would come next.
+    pub request: LoadRequest,
+}
 
 pub struct Pair<'a> {
     pub subject: &'a Subject,

@@ -11,7 +11,7 @@ use super::pair::Pair;
 use crate::proto::{Count, Read};
 use crate::words::counted;
 
-/// Gives what there is to say of it.
+/// Gives any drift and warnings, in words.
 pub async fn repair(pair: &Pair<'_>, suspects: &Suspects) -> Result<Vec<String>> {
     let (live, request) = (&pair.live, pair.load.request());
     let gone = &surely_gone(pair, &suspects.extra).await?;

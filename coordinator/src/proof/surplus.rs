@@ -4,12 +4,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use arrow::array::AsArray;
 use arrow::datatypes::Int64Type;
 
 use super::pair::Pair;
-use crate::lake::{LoadRequest, UnclearSurplus};
+use crate::lake::{Again, LoadRequest, Outcome};
 use crate::proto::{Failure, Read};
 use crate::run::read_for;
 use crate::sidecar::CallError;
@@ -90,13 +90,13 @@ pub async fn land(pair: &Pair<'_>, mut surplus: Surplus) -> Result<(u64, Vec<Str
         };
         match load
             .commit(vec![pair.stream_into(load, &read).await?])
-            .await
+            .await?
         {
-            Ok(committed) => return Ok((committed.rows, committed.drift)),
-            Err(error) => {
-                let UnclearSurplus(cursors) = error.downcast()?;
+            Outcome::Landed(committed) => return Ok((committed.rows, committed.drift)),
+            Outcome::Again(Again::UnclearSurplus(cursors)) => {
                 surplus.retain(|cursor, _| !cursors.contains(cursor));
             }
+            Outcome::Again(_) => bail!("another command changed it as it was repaired; try again"),
         }
     }
     Ok((0, Vec::new()))

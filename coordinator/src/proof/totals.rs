@@ -7,7 +7,7 @@ use tracing::info;
 
 use super::figures::{Figures, has_exact_sum};
 use super::pair::Pair;
-use super::window::{Tally, Window};
+use super::window::{PendingRows, Tally};
 use crate::lake::says_gone;
 use crate::proto::{Count, Failure, Read, TotalsRequest};
 use crate::report::{CheckReport, CheckStatus, Depth};
@@ -25,7 +25,7 @@ struct Totals {
 /// neither, or in both, so a disagreement counts only if no landed record has entered meanwhile.
 pub async fn compare(
     pair: &Pair<'_>,
-    window: &mut Window,
+    window: &mut PendingRows,
     report: &mut CheckReport,
 ) -> Result<bool> {
     let mut tally = window.tally(pair, false).await?;
@@ -36,7 +36,7 @@ pub async fn compare(
         let agrees = |tally: &Tally| totals.figures.agree(&tally.rest, &totals.summed);
         let mut entered = Vec::new();
         if !agrees(&tally) && pair.is_history() {
-            let (later, _) = Window::read(pair).await?;
+            let (later, _) = PendingRows::read(pair).await?;
             if later.rows != window.rows {
                 tally = later.tally(pair, false).await?;
                 entered.extend(

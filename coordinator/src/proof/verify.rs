@@ -7,18 +7,20 @@ use chrono::Utc;
 use futures::{StreamExt, stream};
 
 use super::check::Check;
+use super::pair::Subject;
 use crate::config::{JobName, TableRules};
 use crate::dispatch::{Account, Fleet, Visit};
-use crate::lake::{Lake, LoadRequest, new_run_id};
+use crate::lake::{Lake, LoadRequest, Verified, new_run_id};
 use crate::proto::{Catalog, SidecarInfo, SourceClock};
 use crate::report::{CheckReport, PastRuns};
-use crate::run::{Sessions, Source, Subject, learn_keys};
+use crate::run::{Sessions, Source, learn_keys};
 use crate::table::{TableName, TableSettings};
 
 const RETRIES: u32 = 3;
 /// The first answer to a sum can take as long as a whole table does.
 const PATIENCE: Duration = Duration::from_secs(3600);
 const MOST_SESSIONS: usize = 4;
+const TABLES_AT_ONCE: usize = 4;
 
 pub struct Verifier<'a> {
     pub account: &'a Account,
@@ -124,7 +126,6 @@ impl Verifier<'_> {
         let checks = tables.iter().zip(settings).map(|(table, settings)| {
             let subject = settings.map(|settings| Subject {
                 source: source.clone(),
-                is_restored: false,
                 lake: self.lake.clone(),
                 current: self.current.filter(|_| !settings.skips_current).cloned(),
                 request: LoadRequest {
@@ -172,6 +173,28 @@ impl Verifier<'_> {
         self.lake.fill_in_keys(table, &mut settings).await?;
         Ok(settings)
     }
+}
+
+/// Checks tables' files, and tells of each in order. Gives a report for each table that fails.
+pub async fn check_files(
+    lake: &Lake,
+    tables: &[TableName],
+    deep: bool,
+    tell: impl Fn(&str, &Result<Verified>),
+) -> Vec<CheckReport> {
+    let checks = tables
+        .iter()
+        .map(|table| async move { (table, lake.verify(table, deep).await) });
+    let (mut checks, mut failures) = (stream::iter(checks).buffered(TABLES_AT_ONCE), Vec::new());
+    while let Some((table, outcome)) = checks.next().await {
+        tell(&table.to_string(), &outcome);
+        let problem = match outcome {
+            Ok(verified) => Some(verified.problems.join("; ")).filter(|all| !all.is_empty()),
+            Err(error) => Some(format!("{error:#}")),
+        };
+        failures.extend(problem.map(|problem| CheckReport::failed(table, problem)));
+    }
+    failures
 }
 
 fn is_view(catalog: &Catalog, table: &TableName) -> bool {

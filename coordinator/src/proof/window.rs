@@ -13,7 +13,7 @@ use super::pair::Pair;
 use crate::lake::{Digest, PartialRows, compute};
 
 #[derive(Clone, Default)]
-pub struct Window {
+pub struct PendingRows {
     /// By key, each record's newest row and its cursor.
     pub rows: HashMap<u128, (Digest, Option<i64>)>,
     /// Records whose row would lose to a landed one, or be taken for one. No run will mend those, so
@@ -34,7 +34,7 @@ pub struct Tally {
     pub index: Vec<(u128, u64)>,
 }
 
-impl Window {
+impl PendingRows {
     /// Also gives the source's columns, unless the table is landed whole and so has no window.
     pub async fn read(pair: &Pair<'_>) -> Result<(Self, Option<SchemaRef>)> {
         if !pair.is_history() {

@@ -289,6 +289,14 @@ impl Report {
 }
 
 impl TableReport {
+    /// Logs them too.
+    pub fn warn(&mut self, warnings: Vec<String>) {
+        for warning in warnings {
+            tracing::warn!("{}: {warning}", self.name);
+            self.warnings.push(warning);
+        }
+    }
+
     pub fn pending(table: TableName, path: ReadPath) -> Self {
         Self {
             name: table.to_string(),

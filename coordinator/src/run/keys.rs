@@ -38,8 +38,7 @@ pub async fn learn_keys(
     for (name, settings, is_needed) in tables {
         settings.primary_key = keys.remove(name).unwrap_or_default();
         if is_needed {
-            settings.source_key = settings.primary_key.clone();
-            settings.adopt_source_key();
+            settings.adopt_primary_key();
         }
     }
     Ok(())

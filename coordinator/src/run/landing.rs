@@ -36,6 +36,8 @@ pub struct Landing {
     pub snapshots_lost: u32,
     /// How often an erasure or a restore has changed the table under it.
     pub overtaken: u32,
+    /// Its mirror, or an erasure, has yet to catch up with its commit.
+    pub is_unsettled: bool,
 }
 
 impl Landing {
@@ -48,6 +50,7 @@ impl Landing {
             record,
             snapshots_lost: 0,
             overtaken: 0,
+            is_unsettled: false,
         }
     }
 }

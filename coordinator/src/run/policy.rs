@@ -14,6 +14,9 @@ pub enum Trouble {
     /// The destination's or the spool's, which have had their own retries.
     #[error("{0:#}")]
     Storage(#[from] anyhow::Error),
+    /// The mirror, the current table or the check failed.
+    #[error("its rows have landed, but {0:#}")]
+    AfterLanding(anyhow::Error),
     /// The run was stopped, the table ran out of time, or another of its ranges failed.
     #[error("{STOPPED}")]
     Stopped,
@@ -62,7 +65,7 @@ impl Retries {
         match trouble {
             Trouble::Call(error) => self.allow_call(error, rows_read),
             Trouble::Stalled(_) => spend(&mut self.faults),
-            Trouble::Storage(_) | Trouble::Stopped => false,
+            Trouble::Storage(_) | Trouble::AfterLanding(_) | Trouble::Stopped => false,
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::anyhow;
+use anyhow::ensure;
 use bytesize::ByteSize;
 use chrono::Utc;
 use humantime::format_duration;
@@ -13,11 +13,9 @@ use tracing::{error, info, warn};
 use super::landing::{Landing, Run};
 use super::plan::{PlannedTable, Waiting, reason_to_reload};
 use super::policy::Trouble;
-use super::sequel::{self, Subject};
-use super::source::Sessions;
 use super::stream::{LandedStream, until};
 use crate::dispatch::Slot;
-use crate::lake::{Committed, CursorWentBack, LoadRequest, RecordsReturned};
+use crate::lake::{Again, Committed, LoadRequest, Outcome};
 use crate::proto::{Failure, StreamSummary};
 use crate::report::{TableRecorder, TableReport, TableStatus};
 use crate::sidecar::CallError;
@@ -27,87 +25,64 @@ use crate::words::{counted, grouped};
 /// A table that has gone longer than this without a row is not called moving.
 const LONGEST_PAUSE_SECONDS: f64 = 60.0;
 const MOST_RESTARTS: u32 = 5;
+const WENT_BACK: &str = "the source no longer has the rows that were landed last, as after a restore or in a table made anew";
 
 impl Landing {
-    /// Leaves the outcome in the report. An idle table has no slot.
-    pub async fn run(
+    /// Reads the table and commits its rows. An idle table has no slot.
+    pub async fn land_table(
         run: Arc<Run>,
         rank: usize,
         table: PlannedTable<Waiting>,
         record: TableRecorder,
         first_slot: Option<impl Future<Output = Result<Slot, CallError>>>,
-    ) {
+    ) -> Result<Self, Trouble> {
         let stop = run.stop.child_token();
-        let landing = async {
-            let (slot, room) = match first_slot {
-                Some(slot) => (Some(until(&stop, slot).await?), None),
-                None => (None, Some(run.idle.acquire().await)),
-            };
-            // On the heap, or each of thousands of tables would hold this room while it waits.
-            Box::pin(async {
-                let table = until(&stop, table.begin(&run.runner.lake)).await?;
-                let mut landing = Self::new(run.clone(), rank, table, record.clone());
-                match slot {
-                    Some(slot) => landing.land_in_time(slot, &stop).await?,
-                    None => landing.pass().await?,
-                }
-                landing.finish_erasure().await?;
-                drop(room);
-                let is_suspect = (landing.table.heard.as_ref()).is_some_and(|h| h.past_changed);
-                let subject = landing.into_subject();
-                let following = sequel::follow(&run, subject, is_suspect, &record);
-                let followed = run.stop.run_until_cancelled(Box::pin(following)).await;
-                followed
-                    .ok_or(Trouble::Stopped)?
-                    .map_err(|error| Trouble::Storage(anyhow!(error)))
-            })
-            .await
+        let (slot, _room) = match first_slot {
+            Some(slot) => (Some(until(&stop, slot).await?), None),
+            None => (None, Some(run.idle.acquire().await)),
         };
-        let outcome = landing.await;
-        let (status, error) = match outcome {
-            Ok(()) => return,
-            Err(Trouble::Stopped) if run.stop.is_cancelled() => {
-                (TableStatus::Cancelled, "the run was stopped".to_owned())
+        // On the heap, or each of thousands of tables would hold this room while it waits.
+        Box::pin(async {
+            let table = until(&stop, table.begin(&run.runner.lake)).await?;
+            let mut landing = Self::new(run.clone(), rank, table, record);
+            if landing.table.load.is_blocked() {
+                landing
+                    .begin_again(landing.table.load.request().clone())
+                    .await?;
             }
-            Err(Trouble::Stopped) => return,
-            Err(stall @ Trouble::Stalled(_)) => (TableStatus::TimedOut, stall.to_string()),
-            Err(trouble) => (TableStatus::Failed, trouble.to_string()),
-        };
-        fail(&record, status, error);
+            match slot {
+                Some(slot) => landing.land_in_time(slot, &stop).await?,
+                None => landing.pass()?,
+            }
+            Ok(landing)
+        })
+        .await
     }
 
-    fn into_subject(self) -> Subject {
-        let (runner, mut request) = (&self.run.runner, self.table.load.request().clone());
-        request.idle = self.record.update(|table| table.progress.clone());
-        let last = self.run.standing.tables.get(&self.table.name);
-        Subject {
-            is_restored: self.table.load.restored_at() > last.and_then(|last| last.checked_at),
-            // Other tables' rows go first.
-            source: runner.source(Sessions::Attached(self.run.fleet.clone(), usize::MAX)),
-            lake: runner.lake.clone(),
-            current: runner.current.clone().filter(|_| request.keeps_current),
-            request,
-        }
+    /// Finishes what a dead command has left in the table, and brings its mirror up to date.
+    pub async fn settle(&self) -> anyhow::Result<()> {
+        let settled = self.run.runner.lake.settle(&self.table.name).await?;
+        self.record.update(|table| {
+            table.changed |= settled.rows_left.is_some();
+            table.total_rows = settled.rows_left.or(table.total_rows);
+            table.warn(settled.warnings);
+        });
+        Ok(())
     }
 
-    async fn finish_erasure(&self) -> Result<(), Trouble> {
-        if self.table.load.owes_erasure() {
-            let swept = self
-                .run
-                .runner
-                .lake
-                .finish_erasure(&self.table.name)
-                .await?;
-            self.record.update(|table| {
-                table.changed |= swept.rows > 0;
-                table.total_rows = table.total_rows.map(|rows| rows.saturating_sub(swept.rows));
-            });
+    async fn begin_again(&mut self, request: LoadRequest) -> anyhow::Result<()> {
+        let lake = &self.run.runner.lake;
+        self.table.load = lake.begin(request.clone()).await?;
+        if self.table.load.is_blocked() {
+            lake.finish_work(&self.table.name).await?;
+            self.table.load = lake.begin(request).await?;
         }
         Ok(())
     }
 
-    async fn pass(&self) -> Result<(), Trouble> {
-        let committed = self.table.load.pass().await?;
+    fn pass(&mut self) -> Result<(), Trouble> {
+        let committed = self.table.load.pass()?;
+        self.is_unsettled = committed.is_unsettled;
         self.record.update(|table| {
             (table.unread, table.started_at) = (self.table.unread, Some(Utc::now()));
             table.payloads = self.table.heard.as_ref().map(|h| h.mark(&committed));
@@ -145,7 +120,8 @@ impl Landing {
                 Err(trouble) => Err(trouble),
             };
             match outcome {
-                Ok(()) => return Ok(()),
+                Ok(None) => return Ok(()),
+                Ok(Some(again)) => self.read_again(again).await?,
                 Err(trouble) => self.change_course(trouble).await?,
             }
             self.record.update(|table| table.rows_read = 0);
@@ -172,32 +148,9 @@ impl Landing {
             if self.snapshots_lost > 1 {
                 self.table.ways = 1;
             }
-        } else if matches!(trouble, Trouble::Storage(_))
-            && self.overtaken < MOST_RESTARTS
-            && self.table.load.is_overtaken().await
-        {
-            info!("{name}: it was erased from or restored meanwhile; starting the table again");
-            self.overtaken += 1;
-            self.table.load = runner.lake.begin(self.table.load.request().clone()).await?;
-        } else if let Trouble::Storage(error) = &trouble
-            && let Some(RecordsReturned(keys)) = error.downcast_ref()
-        {
-            let request = LoadRequest {
-                returned: keys.clone(),
-                ..self.table.load.request().clone()
-            };
-            self.table.load = runner.lake.begin(request).await?;
-        } else if let Trouble::Storage(error) = &trouble
-            && let Some(CursorWentBack { is_sure }) = error.downcast_ref()
-        {
-            let note = format!("{error}; it was read whole, and what the lake lacked was added");
-            info!("{name}: {error}; reading it whole");
-            let request = LoadRequest {
-                reread: true,
-                ..self.table.load.request().clone()
-            };
-            self.table.load = runner.lake.begin(request).await?;
-            self.table.warnings.extend(is_sure.then_some(note));
+        } else if matches!(trouble, Trouble::Storage(_)) && self.table.load.is_overtaken().await {
+            // The files that it was reading or writing may have been deleted.
+            self.read_again(Again::Overtaken).await?;
         } else if let Trouble::Storage(error) = &trouble
             && self.table.load.is_increment()
             && let Some(reason) = reason_to_reload(error, self.table.settings())
@@ -207,7 +160,7 @@ impl Landing {
                 full_refresh: true,
                 ..self.table.load.request().clone()
             };
-            self.table.load = runner.lake.begin(request).await?;
+            self.begin_again(request).await?;
             self.table.reload = Some(reason);
             self.record.update(|table| table.increment = false);
         } else {
@@ -216,7 +169,31 @@ impl Landing {
         Ok(())
     }
 
-    async fn commit(&self, streams: Vec<LandedStream>) -> Result<(), Trouble> {
+    async fn read_again(&mut self, why: Again) -> anyhow::Result<()> {
+        let (name, mut request) = (&self.table.name, self.table.load.request().clone());
+        match why {
+            Again::Overtaken => {
+                self.overtaken += 1;
+                ensure!(
+                    self.overtaken <= MOST_RESTARTS,
+                    "other commands keep erasing from it or restoring it; nothing is lost, run again"
+                );
+                info!("{name}: another command changed it meanwhile; starting the table again");
+            }
+            Again::RecordsReturned(keys) => request.returned = keys,
+            Again::CursorWentBack { is_sure } => {
+                info!("{name}: {WENT_BACK}; reading it whole");
+                let note =
+                    format!("{WENT_BACK}; it was read whole, and what the lake lacked was added");
+                self.table.warnings.extend(is_sure.then_some(note));
+                request.reread = true;
+            }
+            Again::UnclearSurplus(_) => unreachable!("only a check lands a surplus"),
+        }
+        self.begin_again(request).await
+    }
+
+    async fn commit(&mut self, streams: Vec<LandedStream>) -> Result<Option<Again>, Trouble> {
         let (mut files, mut summaries, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
         for stream in streams {
             files.push(stream.files);
@@ -224,7 +201,11 @@ impl Landing {
             // Each range has the same to say.
             warnings = stream.warnings;
         }
-        let committed = self.table.load.commit(files).await?;
+        let committed = match self.table.load.commit(files).await? {
+            Outcome::Landed(committed) => *committed,
+            Outcome::Again(again) => return Ok(Some(again)),
+        };
+        self.is_unsettled = committed.is_unsettled;
         self.record.update(|table| {
             table.warnings = [self.table.warnings.clone(), warnings].concat();
             table.drift.extend(self.table.reload.clone());
@@ -235,7 +216,7 @@ impl Landing {
             add_commit(table, committed);
             announce(table);
         });
-        Ok(())
+        Ok(None)
     }
 }
 

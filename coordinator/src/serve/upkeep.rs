@@ -1,5 +1,6 @@
 //! Compacting and pruning between runs.
 
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -7,7 +8,7 @@ use tracing::{info, warn};
 
 use super::counters::Counters;
 use crate::lake::{CompactOptions, Lake, PruneOptions, Pruned};
-use crate::report::{Report, TableStatus};
+use crate::report::{Report, TableReport, TableStatus};
 use crate::run::Runner;
 use crate::table::TableName;
 use crate::words::counted;
@@ -18,6 +19,7 @@ const PRUNES_PER_RETENTION: u32 = 24;
 pub struct Upkeep {
     /// Merging each hour's file at once would rewrite the same rows every hour.
     compact_after: usize,
+    looked_at: HashSet<TableName>,
     retention: Duration,
     last_pruned: Option<Instant>,
     current_retention: Duration,
@@ -30,6 +32,7 @@ impl Upkeep {
         Self {
             current_retention,
             compact_after,
+            looked_at: HashSet::new(),
             retention,
             last_pruned: None,
             last_pruned_current: None,
@@ -39,10 +42,18 @@ impl Upkeep {
     /// Touches only the run's own tables. A failure is logged and counted, and harms no table.
     pub(super) async fn follow(&mut self, report: &Report, runner: &Runner, counters: &Counters) {
         let lake = &runner.lake;
-        let grown = (report.tables.iter())
-            .filter(|table| table.status == TableStatus::Ok && table.increment && table.files > 0);
-        for table in grown {
-            if let Err(error) = self.compact(lake, &table.table, counters).await {
+        for table in report
+            .tables
+            .iter()
+            .filter(|table| table.status == TableStatus::Ok)
+        {
+            // Each table is looked at once even if it is idle, since its files may be outdated.
+            let has_grown = table.increment && table.files > 0;
+            if !self.looked_at.insert(table.table.clone()) && !has_grown {
+                continue;
+            }
+            if let Err(error) = self.compact(lake, table, counters).await {
+                self.looked_at.remove(&table.table);
                 warn!("{} was not compacted: {error:#}", table.name);
                 counters.upkeep_failures.inc();
             }
@@ -87,7 +98,8 @@ impl Upkeep {
         }
     }
 
-    async fn compact(&self, lake: &Lake, table: &TableName, counters: &Counters) -> Result<()> {
+    async fn compact(&self, lake: &Lake, entry: &TableReport, counters: &Counters) -> Result<()> {
+        let table = &entry.table;
         let options = CompactOptions::default();
         let trial = CompactOptions {
             dry_run: true,
@@ -95,7 +107,8 @@ impl Upkeep {
         };
         let planned = lake.compact(table, trial).await?;
         let fewer = planned.files_before - planned.files_after;
-        if fewer < self.compact_after.max(1) && planned.outdated == 0 {
+        let is_worth_it = entry.increment && fewer >= self.compact_after.max(1);
+        if !is_worth_it && planned.outdated == 0 {
             return Ok(());
         }
         let done = lake.compact(table, options).await?;
@@ -103,9 +116,6 @@ impl Upkeep {
             "{table}: compacted {} files into {}",
             done.files_before, done.files_after
         );
-        for warning in done.warnings {
-            warn!("{table}: {warning}");
-        }
         counters.compactions.inc();
         Ok(())
     }

@@ -20,9 +20,7 @@ pub struct TableSettings {
     pub names_key: bool,
     /// What the gateway says, or once said.
     pub catalog: Option<CatalogKeys>,
-    /// The source's primary key, where that has been asked for.
-    pub source_key: Vec<String>,
-    /// The same, also where records do not go by it. It is stored, for an erasure to go by.
+    /// The source's, where that has been asked for. It is stored, for an erasure to go by.
     pub primary_key: Vec<String>,
     /// The column that orders a record's rows, and those that mark it as gone. `None` is the default.
     pub version: Option<String>,
@@ -72,15 +70,15 @@ impl TableSettings {
         }
         self.catalog = self.catalog.take().or(stored.cloned());
         if let Some(keys) = self.catalog.as_ref().filter(|keys| !keys.key.is_empty()) {
-            self.source_key = keys.key.clone();
-            self.adopt_source_key();
+            self.primary_key = keys.key.clone();
+            self.adopt_primary_key();
         }
         Ok(())
     }
 
-    pub fn adopt_source_key(&mut self) {
-        if !self.names_key && self.source_key.iter().all(|name| self.lands(name)) {
-            self.key = self.source_key.clone();
+    pub fn adopt_primary_key(&mut self) {
+        if !self.names_key && self.primary_key.iter().all(|name| self.lands(name)) {
+            self.key = self.primary_key.clone();
         }
     }
 

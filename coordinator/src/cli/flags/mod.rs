@@ -190,7 +190,9 @@ impl LakesFlags {
     ) -> Option<anyhow::Result<(Lake, Option<Lake>)>> {
         let lake = self.landed.open(config, options.clone())?;
         Some(lake.and_then(|lake| {
-            let current = self.current_to(config).map(|to| Lake::open(to, options));
+            let current = self
+                .current_to(config)
+                .map(|to| Lake::open(to, options).map(Lake::for_current_tables));
             let current = current.transpose().context("in `current_to`")?;
             let current = current.filter(|current| current.location() != lake.location());
             if let Some(current) = &current {

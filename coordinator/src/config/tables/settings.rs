@@ -62,7 +62,6 @@ impl TableRules {
                 && keeps_variations
                 && self.last(|entry| entry.records).is_none(),
             has_variations: keeps_variations,
-            source_key: Vec::new(),
             primary_key: Vec::new(),
             names_key: !key.is_empty(),
             catalog: None,

@@ -1,112 +1,127 @@
-//! Adding to one table's commits.
+//! The one loop that commits: read the newest commit, apply the change, and put-if-absent.
 
-use anyhow::{Result, bail, ensure};
-use serde_json::json;
+use anyhow::{Context, Result, bail};
+use futures::future::try_join_all;
 
-use super::DataFile;
-use super::record::{FileList, Manifest};
+use super::record::FileList;
 use super::seal::sealed;
-use super::{Commit, Log, Operation, paths, unless_broken};
-use crate::lake::store::unique_id;
+use super::{Author, Change, Commit, Conflict, DataFile, FORMAT_VERSION, Log, Manifest, paths};
 
-const FILES_PER_MANIFEST: usize = 128;
+const SIGNPOST: &str = "This folder also holds files that are no longer current, so reading all of \
+                        them would count rows twice. Read it as a Delta table, or read the files \
+                        that `landfall files` lists.\n";
 
 impl Log {
-    /// Makes `commit` current, unless another writer took its number. After an error it may still
-    /// have become current, so its files must be kept.
-    pub async fn append(&self, commit: &mut Commit) -> Result<bool> {
-        if commit.number <= self.lost_up_to {
-            (commit.number, commit.parent) = (self.lost_up_to + 1, None);
-            if commit.operation != Operation::Compact {
-                commit.last_load = commit.number;
-            }
-        }
-        commit.format_version = commit.oldest_fitting_version();
-        self.move_files_to_manifests(commit).await?;
-        let (path, record) = (paths::commit(commit.number), sealed(commit)?);
-        if !self.is_next(commit).await? || !self.folder.create(&path, record.clone()).await? {
-            return Ok(false);
-        }
-        if !self.is_in_line(commit).await? {
-            self.folder.delete(&path).await?;
-            bail!(
-                "another writer has long since gone past commit {}",
-                commit.number
-            );
-        }
-        let copy = paths::copy(&commit.run_id, commit.number);
-        let (copied, hinted) = tokio::join!(
-            self.folder.put(&copy, record),
-            self.folder
-                .put(paths::HINT, commit.number.to_string().into())
-        );
-        if let Err(error) = copied.and(hinted) {
-            tracing::debug!("the commit stands without its copy or hint: {error:#}");
-        }
-        Ok(true)
-    }
-
-    /// Ends the table with a record that no writer can build on, and gives its path.
-    pub async fn close(&self) -> Result<String> {
-        let end = sealed(&json!({"format_version": 1, "dropped": true}))?;
+    /// `known` is any commit that was once the newest. After a conflict nothing was committed.
+    /// After an error the commit may have been made, or may yet be, so its files must be kept.
+    pub async fn commit(
+        &self,
+        known: &Commit,
+        author: &Author,
+        change: &Change,
+    ) -> Result<Result<Commit, Conflict>> {
+        let mut newest = self.newest_since(known.clone()).await?.newest;
         loop {
-            let newest = self.newest_from(0).await?.unwrap_or(0);
-            let path = paths::commit(newest.saturating_add(1));
-            if self.folder.create(&path, end.clone()).await? {
-                return Ok(path);
+            if matches!(change, Change::Compaction(_)) && change.conflict(author, &newest).is_none()
+            {
+                newest.state = newest.state.clone().with_files(self.files(&newest).await?);
+            }
+            let stamp = (self.folder.unique_id(), self.folder.now());
+            let mut next = match change.apply(author, &newest, stamp) {
+                Ok(next) => next,
+                Err(conflict) => return Ok(Err(conflict)),
+            };
+            let is_kept = |file| next.files.contains(file);
+            if next.is_landed()
+                && next.last_rewrite == next.number
+                && !(newest.manifests.is_empty() && newest.files.iter().all(is_kept))
+            {
+                self.put_signposts().await?;
+            }
+            while next.files.len() > self.files_per_manifest {
+                let files = next.state.files.drain(..self.files_per_manifest).collect();
+                let manifest = self.put_manifest(&author.run_id, files).await?;
+                next.state.manifests.push(manifest);
+            }
+            let created = self.create(&next, newest).await;
+            match created.context("the commit is not confirmed; the next run will find out")? {
+                Some(winner) => newest = winner,
+                None => return Ok(Ok(next)),
             }
         }
     }
 
-    /// `prune` and `drop` free the numbers of old commits, so being able to create one proves little.
-    async fn is_next(&self, commit: &Commit) -> Result<bool> {
-        let Some(parent) = &commit.parent else {
-            return Ok(self.newest_from(0).await? < Some(commit.number));
+    /// Gives the newest commit if another writer took the number.
+    ///
+    /// Being able to create the record proves little: while this writer stalled, the table may have
+    /// moved on, and a prune, an erasure or a drop may have freed the number. Such a record lies
+    /// below a later one, so nobody takes it for the newest or builds on it.
+    async fn create(&self, next: &Commit, parent: Commit) -> Result<Option<Commit>> {
+        let (path, record) = (paths::commit(next.number), sealed(next)?);
+        let is_created = self.folder.create(&path, record.clone()).await?;
+        let known = if is_created { next.clone() } else { parent };
+        let newest = self.newest_since(known).await?.newest;
+        let id_in_line = match newest.number == next.number {
+            true => Some(newest.id.clone()).filter(|id| !id.is_empty()),
+            false => (self.read(next.number + 1).await?).and_then(|child| child.parent),
         };
-        let stored = self.read(commit.number - 1).await?;
-        ensure!(
-            stored.as_ref().is_none_or(|stored| stored.id == *parent),
-            "the table was dropped and landed anew meanwhile"
-        );
-        Ok(stored.is_some())
+        match id_in_line {
+            Some(id) if id == next.id => {
+                let copy = paths::copy(&next.run_id, next.number);
+                let noted = tokio::join!(self.folder.put(&copy, record), self.put_hint(next));
+                if let Err(error) = noted.0.and(noted.1) {
+                    tracing::debug!("the commit stands without its copy or hint: {error:#}");
+                }
+                return Ok(None);
+            }
+            _ if is_created => self.folder.delete(&path).await?,
+            _ => {}
+        }
+        match id_in_line {
+            Some(_) => Ok(Some(newest)),
+            None => bail!("another writer has gone past commit {}", next.number),
+        }
     }
 
-    /// A writer may stall between that check and its commit. A freed number lies below a later
-    /// commit, so what is created under it is never current; this tells the writer so.
-    async fn is_in_line(&self, commit: &Commit) -> Result<bool> {
-        if self.newest_from(commit.number).await? <= Some(commit.number) {
-            return Ok(true);
-        }
-        let next = unless_broken(self.read(commit.number + 1).await)?.flatten();
-        Ok(next.is_some_and(|next| next.parent.is_none_or(|parent| parent == commit.id)))
+    pub async fn put_hint(&self, commit: &Commit) -> Result<()> {
+        let number = commit.number.to_string();
+        self.folder.put(paths::HINT, number.into()).await
     }
 
-    async fn move_files_to_manifests(&self, commit: &mut Commit) -> Result<()> {
-        while commit.files.len() > FILES_PER_MANIFEST {
-            let files = commit.files.drain(..FILES_PER_MANIFEST).collect();
-            commit
-                .manifests
-                .push(self.put_manifest(&commit.run_id, files).await?);
-        }
-        Ok(())
+    /// They are named as Parquet and are none, so a reader that takes the whole folder fails.
+    pub async fn put_signposts(&self) -> Result<()> {
+        let puts = paths::SIGNPOSTS.map(|path| self.folder.put(path, SIGNPOST.into()));
+        try_join_all(puts).await.map(drop)
     }
 
     pub async fn put_manifest(&self, run_id: &str, files: Vec<DataFile>) -> Result<Manifest> {
+        let name = format!("manifest-{}.json", self.folder.unique_id());
         let manifest = Manifest {
-            path: format!("{run_id}/manifest-{}.json", unique_id()),
+            path: paths::record(run_id, &name),
             files: files.len(),
             highest_cursor: files.iter().filter_map(|file| file.highest_cursor).max(),
         };
         let list = FileList {
-            format_version: 1,
+            format_version: FORMAT_VERSION,
             files,
         };
         self.folder.put(&manifest.path, sealed(&list)?).await?;
         Ok(manifest)
     }
 
-    /// Only an erasure changes a commit that has been made.
-    pub async fn overwrite(&self, path: &str, commit: &Commit) -> Result<()> {
-        self.folder.put(path, sealed(commit)?).await
+    /// A new place for copies of commits, which a pin or an erasure then names.
+    pub fn new_prefix(&self, run_id: &str) -> String {
+        paths::record(run_id, &format!("state-{}-", self.folder.unique_id()))
+    }
+
+    /// Gives the copy's path.
+    pub async fn put_state(&self, prefix: &str, commit: &Commit) -> Result<String> {
+        let path = paths::numbered(prefix, commit.number);
+        let copy = Commit {
+            format_version: FORMAT_VERSION,
+            ..commit.clone()
+        };
+        self.folder.put(&path, sealed(&copy)?).await?;
+        Ok(path)
     }
 }

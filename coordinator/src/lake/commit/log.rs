@@ -3,16 +3,16 @@
 use std::cmp::Reverse;
 
 use anyhow::{Context, Result, bail, ensure};
-use chrono::Utc;
+use bytes::Bytes;
+use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 
-use super::record::{FORMAT_VERSION, FileList};
-use super::{Broken, Commit, DataFile, Operation, Shape, paths, seal};
+use super::record::FileList;
+use super::{Broken, Commit, DataFile, FORMAT_VERSION, Hold, Kind, State};
+use super::{legacy, paths, seal, unless_broken};
 use crate::lake::PARALLEL_REQUESTS;
-use crate::lake::store::{Folder, Object, unique_id};
-use crate::table::TableName;
+use crate::lake::store::{Folder, Object};
 
 /// No table comes near this many commits, so a hint beyond it is only damaged.
 const MOST_COMMITS: u64 = 1 << 48;
@@ -21,106 +21,77 @@ const MOST_COMMITS: u64 = 1 << 48;
 pub struct Log {
     /// The table's folder.
     pub folder: Folder,
-    /// The next commit takes a number above this, which lost commits have used.
-    pub lost_up_to: u64,
+    /// Has an empty object for each finished drop, named by its commit's number. It lies outside
+    /// the table's folder, so that the folder can go while its numbers stay used.
+    pub drops: Folder,
+    pub files_per_manifest: usize,
+}
+
+#[derive(Clone)]
+pub struct Head {
+    pub newest: Commit,
+    /// The number of the last drop that was finished, or 0.
+    pub dropped_at: u64,
+    pub has_hint: bool,
 }
 
 /// What any release can read of any record.
 #[derive(Deserialize)]
 struct Header {
     format_version: u32,
-    /// The first release emptied old commits instead of deleting them.
-    #[serde(default)]
-    pruned: bool,
-    #[serde(default)]
-    dropped: bool,
-}
-
-impl Commit {
-    /// The commit after `base`, with its files, or an empty table's first.
-    pub fn after(
-        base: Option<&Self>,
-        table: &TableName,
-        run_id: &str,
-        operation: Operation,
-        shape: Shape,
-    ) -> Self {
-        let number = base.map_or(1, |base| base.number + 1);
-        let compacted = base.filter(|_| operation == Operation::Compact);
-        let now = Utc::now();
-        Self {
-            format_version: 1,
-            number,
-            id: unique_id(),
-            parent: base.map(|base| base.id.clone()),
-            shut_out: base.map_or(vec![], |base| base.shut_out.clone()),
-            table: table.clone(),
-            run_id: run_id.to_owned(),
-            committed_at: now,
-            operation,
-            last_load: compacted.map_or(number, |base| base.last_load),
-            loaded_at: compacted.map_or(now, |base| base.loaded_at),
-            increment: base.and_then(|base| base.increment.clone()),
-            progress: base.map(|base| base.progress.clone()).unwrap_or_default(),
-            lineage: base.map(|base| base.lineage.clone()).unwrap_or_default(),
-            shape,
-            rows: base.map_or(0, |base| base.rows),
-            bytes: base.map_or(0, |base| base.bytes),
-            manifests: base.map_or(vec![], |base| base.manifests.clone()),
-            files: base.map_or(vec![], |base| base.files.clone()),
-        }
-    }
-
-    /// The files that it has beyond all of `before`'s, where the two commits alone show that.
-    pub fn appended_to(&self, before: &Self) -> Option<Vec<DataFile>> {
-        let added = self.files.strip_prefix(&before.files[..])?;
-        (self.manifests == before.manifests).then(|| added.to_vec())
-    }
-
-    pub fn clear_files(&mut self) {
-        (self.rows, self.bytes) = (0, 0);
-        self.manifests.clear();
-        self.files.clear();
-    }
-
-    pub fn add_files(&mut self, files: impl IntoIterator<Item = DataFile>) {
-        for file in files {
-            self.rows += file.rows;
-            self.bytes += file.bytes;
-            self.files.push(file);
-        }
-    }
 }
 
 impl Log {
-    pub fn new(folder: Folder) -> Self {
-        Self {
-            folder,
-            lost_up_to: 0,
+    pub async fn head(&self) -> Result<Head> {
+        let (hint, mut known) = (self.hint().await?, None);
+        if let Some(number @ 1..) = hint {
+            known = unless_broken(self.read(number).await)?.flatten();
         }
+        let mut head = self.newest_since(known.unwrap_or(Commit::blank(0))).await?;
+        if let Some(hint) = hint.filter(|hint| *hint > head.newest.number) {
+            let sign = format!("{} names commit {hint}", paths::HINT);
+            bail!(self.lost(&head.newest, &sign));
+        }
+        head.has_hint = hint.is_some();
+        Ok(head)
     }
 
-    /// The commit with the highest number. Only a listing can tell, as any below it may be missing.
-    pub async fn current(&self) -> Result<Option<Commit>> {
-        let hint = self.hint().await?.unwrap_or(0);
-        let mut newest = self.newest_from(hint).await?;
-        if newest < Some(hint) && hint > 0 {
-            newest = self.newest_from(0).await?;
-            let sign = format!("{} names commit {hint}", paths::HINT);
-            ensure!(newest >= Some(hint), self.lost(newest.unwrap_or(0), &sign));
-        }
-        while let Some(number) = newest {
-            if let Some(commit) = self.read(number).await? {
-                return Ok(Some(commit));
+    /// `None` if the table has not landed, or is dropped.
+    pub async fn landed(&self) -> Result<Option<Commit>> {
+        Ok(Some(self.head().await?.newest).filter(Commit::is_landed))
+    }
+
+    /// A record is believed only if a listing made after reading it shows no later one. What is read
+    /// after a listing could be a stalled writer's, under a number that has been freed since.
+    pub async fn newest_since(&self, mut newest: Commit) -> Result<Head> {
+        let mut unread = None;
+        loop {
+            let records = self.records_from(newest.number).await?;
+            let highest = records.first().map_or(0, |(number, _)| *number);
+            let drops = self.drops.list().await?;
+            let drops = drops.iter().filter_map(|mark| mark.path.parse().ok());
+            let dropped_at = drops.max().unwrap_or(0);
+            if dropped_at > 0 && dropped_at >= highest.max(newest.number) {
+                newest = Commit::blank(dropped_at);
+            } else if highest > newest.number {
+                match self.read(highest).await? {
+                    Some(commit) => newest = commit,
+                    // It may have been superseded and pruned since the listing.
+                    None if unread.replace(highest) != Some(highest) => {}
+                    None => bail!(self.damaged(&paths::commit(highest))),
+                }
+                continue;
+            } else if highest < newest.number && newest.kind != Kind::Blank {
+                newest = Commit::blank(0);
+                continue;
             }
-            // It may have been superseded and pruned since the listing.
-            newest = self.newest_from(number).await?;
-            ensure!(
-                newest != Some(number),
-                self.lost(number, "that one was pruned")
-            );
+            self.complete_old(&mut newest).await?;
+            return Ok(Head {
+                newest,
+                dropped_at,
+                has_hint: false,
+            });
         }
-        Ok(None)
     }
 
     pub async fn hint(&self) -> Result<Option<u64>> {
@@ -129,94 +100,115 @@ impl Log {
         Ok(number.filter(|&number| number < MOST_COMMITS))
     }
 
-    /// The stored commits by number, newest first.
-    pub async fn records(&self) -> Result<Vec<(u64, Object)>> {
-        self.records_from(0).await
-    }
-
-    /// The highest number. If all are below `from`, it may be `None`.
-    pub(super) async fn newest_from(&self, from: u64) -> Result<Option<u64>> {
-        Ok(self
-            .records_from(from)
-            .await?
-            .first()
-            .map(|record| record.0))
-    }
-
-    async fn records_from(&self, from: u64) -> Result<Vec<(u64, Object)>> {
-        let start = (from > 1).then(|| format!("{from:020}"));
-        let folder = self.folder.child(paths::COMMITS);
-        let numbered = |record: Object| {
-            let path = format!("{}/{}", paths::COMMITS, record.path);
-            Some((paths::number_of_commit(&path)?, Object { path, ..record }))
+    /// The commits up to the head that are still stored, newest first, each with its record. A
+    /// commit that is damaged, or has gone since the listing, is `None`.
+    pub async fn past(
+        &self,
+        Head {
+            newest, dropped_at, ..
+        }: &Head,
+    ) -> Result<BoxStream<'_, Result<(Option<Commit>, Object)>>> {
+        let from = (newest.retold.as_ref()).map_or(dropped_at + 1, |retold| retold.below);
+        let mut records = self.records_from(from).await?;
+        records.retain(|(number, _)| (from..=newest.number).contains(number));
+        if let Some(retold) = &newest.retold {
+            records.extend(self.numbered(paths::RECORDS, &retold.prefix, None).await?);
+        }
+        let read = move |(_, record): (u64, Object)| async move {
+            Ok((
+                unless_broken(self.read_at(&record.path).await)?.flatten(),
+                record,
+            ))
         };
-        let records = folder.list_after(start.as_deref()).await?;
-        let mut records: Vec<_> = records.into_iter().filter_map(numbered).collect();
+        let reads = stream::iter(records).map(read);
+        Ok(reads.buffered(PARALLEL_REQUESTS).boxed())
+    }
+
+    /// A store that can leaves out those below `from`.
+    async fn records_from(&self, from: u64) -> Result<Vec<(u64, Object)>> {
+        let (prefix, start) = (format!("{}/", paths::COMMITS), format!("{from:020}"));
+        let start = (from > 1).then_some(start.as_str());
+        self.numbered(paths::COMMITS, &prefix, start).await
+    }
+
+    /// Newest first.
+    async fn numbered(
+        &self,
+        folder: &str,
+        prefix: &str,
+        start: Option<&str>,
+    ) -> Result<Vec<(u64, Object)>> {
+        let numbered = |record: Object| {
+            let path = format!("{folder}/{}", record.path);
+            Some((
+                paths::number_after(prefix, &path)?,
+                Object { path, ..record },
+            ))
+        };
+        let records = self.folder.child(folder).list_after(start).await?;
+        let mut records = Vec::from_iter(records.into_iter().filter_map(numbered));
         records.sort_by_key(|(number, _)| Reverse(*number));
         Ok(records)
     }
 
-    /// The current commit, which must be this table's: a disk that ignores case gives two tables
-    /// one folder.
-    pub async fn current_of(&self, table: &TableName) -> Result<Option<Commit>> {
-        match self.current().await? {
-            Some(commit) if commit.table != *table => bail!(
-                "{} holds the table {}, not {}; land one of them in another destination",
-                self.folder.location(),
-                commit.table.quoted(),
-                table.quoted()
-            ),
-            current => Ok(current),
-        }
-    }
-
-    pub async fn require(&self, table: &TableName) -> Result<Commit> {
-        let commit = self.current_of(table).await?;
-        commit.with_context(|| self.not_landed(table))
-    }
-
     /// `None` if there is no such commit, or it was pruned.
     pub async fn read(&self, number: u64) -> Result<Option<Commit>> {
-        self.read_at(&paths::commit(number), number).await
+        self.read_at(&paths::commit(number)).await
     }
 
-    /// The same, from its record or a copy.
-    pub async fn read_at(&self, path: &str, number: u64) -> Result<Option<Commit>> {
-        let Some(commit) = self.record::<Commit>(path).await? else {
+    /// The same, from its record or any copy.
+    pub async fn read_at(&self, path: &str) -> Result<Option<Commit>> {
+        let Some((version, json)) = self.record(path).await? else {
             return Ok(None);
         };
-        let is_sound = commit.number == number && !commit.shape.layouts.is_empty();
-        ensure!(is_sound, self.damaged(path));
-        Ok(Some(commit))
+        let commit = match version {
+            FORMAT_VERSION => serde_json::from_slice(&json).map(Some),
+            _ => legacy::commit(&json, path),
+        };
+        let is_sound = |commit: &Commit| {
+            paths::number_of(path).is_none_or(|number| number == commit.number)
+                && commit.is_landed() != commit.shape.layouts.is_empty()
+        };
+        let commit = commit.ok().filter(|commit| commit.iter().all(is_sound));
+        Ok(commit.ok_or_else(|| self.damaged(path))?)
     }
 
-    /// All of a commit's files, oldest first.
-    pub async fn files(&self, commit: &Commit) -> Result<Vec<DataFile>> {
-        self.files_from(commit, None).await
+    pub async fn pinned(&self, hold: &Hold) -> Result<Commit> {
+        let commit = unless_broken(self.read_at(&hold.record).await)?.flatten();
+        commit.with_context(|| {
+            let (name, record) = (&hold.name, self.folder.locate(&hold.record));
+            format!("{record} is damaged or missing; restore it, or `landfall unpin {name}`")
+        })
+    }
+
+    /// All of a state's files, oldest first.
+    pub async fn files(&self, state: &State) -> Result<Vec<DataFile>> {
+        self.files_from(state, None).await
     }
 
     /// The files that hold a cursor of at least `from`, or all of them.
-    pub async fn files_from(&self, commit: &Commit, from: Option<i64>) -> Result<Vec<DataFile>> {
-        let manifests = commit.manifests.iter().filter(|m| m.highest_cursor >= from);
+    pub async fn files_from(&self, state: &State, from: Option<i64>) -> Result<Vec<DataFile>> {
+        let manifests = state.manifests.iter().filter(|m| m.highest_cursor >= from);
         let reads: Vec<_> = manifests.map(|m| self.manifest(&m.path)).collect();
         let mut files = stream::iter(reads)
             .buffered(PARALLEL_REQUESTS)
             .try_concat()
             .await?;
-        files.extend(commit.files.iter().cloned());
+        files.extend(state.files.iter().cloned());
         files.retain(|file| file.highest_cursor >= from);
-        let layouts = commit.shape.layouts.len();
-        let is_sound = files.iter().all(|file| file.layout < layouts);
-        ensure!(is_sound, self.damaged(&paths::commit(commit.number)));
+        let is_sound = |file: &DataFile| file.layout < state.shape.layouts.len();
+        ensure!(files.iter().all(is_sound), self.damaged(paths::COMMITS));
         Ok(files)
     }
 
     pub async fn manifest(&self, path: &str) -> Result<Vec<DataFile>> {
-        let list: Option<FileList> = self.record(path).await?;
+        let json = self.record(path).await?;
+        let list = json.and_then(|(_, json)| serde_json::from_slice::<FileList>(&json).ok());
         Ok(list.ok_or_else(|| self.damaged(path))?.files)
     }
 
-    pub(super) async fn record<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>> {
+    /// An intact record that this release can read, with its format version.
+    async fn record(&self, path: &str) -> Result<Option<(u32, Bytes)>> {
         let Some(json) = self.folder.get(path).await? else {
             return Ok(None);
         };
@@ -235,25 +227,14 @@ impl Log {
             bail!(problem);
         }
         ensure!(is_intact, self.damaged(path));
-        ensure!(
-            !header.dropped,
-            "the table in {} is being dropped; if that was cut short, run `landfall drop` again",
-            self.folder.location()
-        );
-        let record = (!header.pruned).then(|| serde_json::from_slice(&json));
-        Ok(record.transpose().map_err(|_| self.damaged(path))?)
+        Ok(Some((version, json)))
     }
 
-    pub fn not_landed(&self, table: &TableName) -> String {
-        let folder = self.folder.location();
-        format!("{table} has not been landed: {folder} has no commit")
-    }
-
-    /// `sign` says what shows that a commit was made after `newest`, which is 0 for none.
-    pub fn lost(&self, newest: u64, sign: &str) -> Broken {
-        let left = match newest {
-            0 => "none is left".to_owned(),
-            _ => format!("the newest that is left is {newest}"),
+    /// `sign` says what shows that a commit was made after `newest`.
+    pub fn lost(&self, newest: &Commit, sign: &str) -> Broken {
+        let left = match newest.kind {
+            Kind::Blank => "none is left".to_owned(),
+            _ => format!("the newest that is left is {}", newest.number),
         };
         let commits = self.folder.locate(paths::COMMITS);
         Broken(format!(
@@ -262,9 +243,7 @@ impl Log {
     }
 
     fn damaged(&self, path: &str) -> Broken {
-        Broken(format!(
-            "{} is damaged or missing",
-            self.folder.locate(path)
-        ))
+        let location = self.folder.locate(path);
+        Broken(format!("{location} is damaged or missing"))
     }
 }

@@ -1,16 +1,24 @@
-//! The records that say which of a table's files are current.
+//! The records that say which of a table's files are current, and the one way to add to them.
+//!
+//! `change` says what each change makes of the newest commit, or why it cannot be made. `append` is
+//! the loop that commits it. `log` reads commits, and `legacy` those of earlier releases.
 
 mod append;
+mod change;
+mod inventory;
+mod legacy;
 mod log;
 pub mod paths;
-mod pins;
 mod record;
 mod seal;
+mod state;
 
-pub use log::Log;
-pub use pins::Pinned;
-pub use record::{
-    Column, Commit, DataFile, Definition, Derivation, Keying, Layout, Lineage, Manifest, Operation,
-    Progress, Shape,
-};
+pub use change::{Author, Change, Conflict, Keeps};
+pub use inventory::Inventory;
+pub use log::{Head, Log};
+pub use record::{Commit, FORMAT_VERSION, Hold, Kind, Retold};
 pub use seal::{Broken, is_intact, sealed, unless_broken};
+pub use state::{
+    Column, DataFile, Definition, Derivation, Keying, Layout, Lineage, Manifest, Progress, Shape,
+    State,
+};

@@ -1,38 +1,56 @@
 //! Where things lie in a table's folder. Every name here is part of the stored format.
-
-use chrono::Utc;
+//!
+//! What a table cannot do without, its rows aside, lies in a folder whose name starts with `_`.
+//! Delta engines spare those when they vacuum.
 
 pub const COMMITS: &str = "_commits";
-/// The number of a commit that was made. It may lag or be missing, but is never ahead.
+/// The number of a commit that was made, or 0 before the first. It may lag, but is never ahead.
 pub const HINT: &str = "_latest_commit";
-const COPY: &str = "_commit-";
-pub const PINS: &str = "_pins";
-/// An erasure's lock and plan.
-pub const ERASING: &str = "_erasing";
+/// Manifests, and the copies of commits that pins and erasures make.
+pub const RECORDS: &str = "_records";
 pub const DELTA_LOG: &str = "_delta_log";
+/// One for each depth at which a glob may look.
+pub const SIGNPOSTS: [&str; 2] = [
+    "read-as-delta-or-with-landfall-files.parquet",
+    "do-not-glob/read-as-delta-or-with-landfall-files.parquet",
+];
+/// Only earlier releases wrote to these.
+pub const OLD_PINS: &str = "_pins";
+pub const OLD_ERASING: &str = "_erasing";
+const COPY: &str = "_commit-";
 
 pub fn commit(number: u64) -> String {
-    format!("{COMMITS}/{number:020}.json")
-}
-
-/// In a table's folder, and in the lake's own.
-pub fn pin(name: &str) -> String {
-    format!("{PINS}/{name}.json")
-}
-
-pub fn number_of_commit(path: &str) -> Option<u64> {
-    number_in(path.strip_prefix(COMMITS)?.strip_prefix('/')?)
+    numbered(&format!("{COMMITS}/"), number)
 }
 
 /// A commit's copy lies beside the files that it made current, so that whatever keeps or restores
 /// those also keeps the proof that they landed. Parquet readers pass over its leading `_`.
 pub fn copy(run: &str, number: u64) -> String {
-    format!("{run}/{COPY}{number:020}.json")
+    numbered(&format!("{run}/{COPY}"), number)
+}
+
+pub fn record(run: &str, name: &str) -> String {
+    format!("{RECORDS}/{run}@{name}")
+}
+
+pub fn numbered(prefix: &str, number: u64) -> String {
+    format!("{prefix}{number:020}.json")
+}
+
+pub fn number_after(prefix: &str, path: &str) -> Option<u64> {
+    path.strip_prefix(prefix)?
+        .strip_suffix(".json")?
+        .parse()
+        .ok()
+}
+
+pub fn number_of_commit(path: &str) -> Option<u64> {
+    number_after("/", path.strip_prefix(COMMITS)?)
 }
 
 pub fn number_of_copy(path: &str) -> Option<u64> {
     let (_, name) = path.split_once('/').filter(|(run, _)| is_run(run))?;
-    number_in(name.strip_prefix(COPY)?)
+    number_after(COPY, name)
 }
 
 /// Of a commit or a copy.
@@ -40,17 +58,19 @@ pub fn number_of(path: &str) -> Option<u64> {
     number_of_commit(path).or(number_of_copy(path))
 }
 
-/// The run that wrote a data file, a manifest or a copy, finished or not. `None` for anything else.
+/// The run that wrote a data file, a record or a copy, finished or not. `None` for anything else.
 pub fn run_of(path: &str) -> Option<&str> {
-    let (run, name) = path.split_once('/')?;
-    let name = name.split('#').next()?;
+    let (folder, name) = finished(path).split_once('/')?;
+    if folder == RECORDS {
+        return Some(name.split_once('@')?.0);
+    }
     let kinds = [
         ("part-", ".parquet"),
         ("manifest-", ".json"),
         (COPY, ".json"),
     ];
     let is_ours = |(start, end): &(&str, &str)| name.starts_with(start) && name.ends_with(end);
-    (is_run(run) && !name.contains('/') && kinds.iter().any(is_ours)).then_some(run)
+    (is_run(folder) && !name.contains('/') && kinds.iter().any(is_ours)).then_some(folder)
 }
 
 /// Stricter than `run_of`, since other programs name their files `part-` too.
@@ -60,46 +80,31 @@ pub fn is_data(path: &str) -> bool {
     run_of(path).is_some() && id.is_some_and(|id| id.len() == 16)
 }
 
-/// Whether it is a commit or the hint, finished or not.
-pub fn is_record(path: &str) -> bool {
-    let name = path.split('#').next().unwrap_or(path);
-    name == HINT || number_of_commit(name).is_some()
+/// Whether only a commit that lists it keeps it from being deleted.
+pub fn needs_listing(path: &str) -> bool {
+    let is_old = is_in(OLD_PINS, path) || is_in(OLD_ERASING, path);
+    is_old || run_of(path).is_some() && number_of_copy(path).is_none()
 }
 
 /// Whether Landfall has written it, finished or not.
 pub fn is_own(path: &str) -> bool {
-    let folder = path.split_once('/').map(|(folder, _)| folder);
-    run_of(path).is_some()
-        || is_record(path)
-        || [PINS, ERASING, DELTA_LOG].map(Some).contains(&folder)
+    let name = finished(path);
+    needs_listing(name)
+        || number_of(name).is_some()
+        || name == HINT
+        || SIGNPOSTS.contains(&name)
+        || is_in(DELTA_LOG, name)
 }
 
-/// Whether it is a file of ours that can hold a row's values, finished or not.
-pub fn holds_rows(path: &str) -> bool {
-    is_data(path.split('#').next().unwrap_or(path)) || path.starts_with(DELTA_LOG)
+pub fn is_in(folder: &str, path: &str) -> bool {
+    path.split_once('/').is_some_and(|(top, _)| top == folder)
 }
 
 pub fn is_run(folder: &str) -> bool {
     folder.starts_with(|first: char| first.is_ascii_digit())
 }
 
-/// A run id for work that has no report. It sorts by time, like any other.
-pub fn upkeep_run(work: &str) -> String {
-    format!("{}-{work}", Utc::now().format("%Y%m%dT%H%M%S%.3fZ"))
-}
-
-/// For a run with no report, what it did. Another run has a random part in that place.
-pub fn upkeep_of(run: &str) -> Option<&str> {
-    let (_, work) = run.split_once('-')?;
-    ["compact", "erase", "restore", "derive"]
-        .contains(&work)
-        .then_some(work)
-}
-
-pub fn is_compaction(run: &str) -> bool {
-    upkeep_of(run) == Some("compact")
-}
-
-fn number_in(name: &str) -> Option<u64> {
-    name.strip_suffix(".json")?.parse().ok()
+/// On a disk, a file that is being written has `#` and a number after its name.
+fn finished(path: &str) -> &str {
+    path.split('#').next().unwrap_or(path)
 }

@@ -14,7 +14,7 @@ use crate::lake::Lake;
 use crate::lake::commit::{Commit, Derivation, Keying, Log, unless_broken};
 use crate::lake::data::Erasures;
 use crate::lake::data::cursor::{self, CURSOR};
-use crate::lake::data::{Keyed, Records, Rows, TOMBSTONE, hash_rows, retype};
+use crate::lake::data::{Keyed, KeyedHistory, Rows, TOMBSTONE, hash_rows, retype};
 use crate::lake::load::Load;
 use crate::lake::opening::Search;
 use crate::table::{ColumnType, TableSettings};
@@ -26,7 +26,7 @@ pub struct Live {
     pub(super) commit: Arc<Commit>,
     pub(super) keyed: Option<Arc<Keyed>>,
     /// For a history with a key.
-    pub(super) records: Option<Records>,
+    pub(super) records: Option<KeyedHistory>,
     rows: Rows,
     erasures: Erasures,
     /// The columns that are compared.
@@ -52,11 +52,12 @@ impl Lake {
         settings: &TableSettings,
         current: Option<&Self>,
     ) -> Result<Live> {
-        let (log, commit) = load.landed()?;
+        let (history, commit) = load.landed()?;
+        let (log, commit) = (history.log.clone(), Arc::new(commit.clone()));
         let keyed = Keyed::of(&commit.shape, settings)?;
         let mut records = None;
         if let Some(keyed) = keyed.clone().filter(|_| commit.increment.is_some()) {
-            records = Some(Records::of(&log, &commit, keyed).await?);
+            records = Some(KeyedHistory::of(&log, &commit, keyed).await?);
         }
         let mut rows = None;
         if let Some(current) = current.filter(|_| records.is_some() || commit.increment.is_none())
@@ -64,10 +65,7 @@ impl Lake {
                 unless_broken(current.open_table(&commit.table, Search::Quick).await)?
         {
             let wanted = Derivation::of(self, &commit, settings, None)?;
-            let derived = opened
-                .commit
-                .as_ref()
-                .and_then(|c| c.lineage.derived.as_ref());
+            let derived = opened.head.newest.lineage.derived.as_ref();
             if derived.is_some_and(|derived| derived.rows == wanted.rows) {
                 rows = opened.rows_if_derived_from(&log, &commit, &wanted).await?;
             }

@@ -12,22 +12,14 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use super::Draft;
 use crate::lake::commit::DataFile;
-use crate::lake::data::{Newest, Output, Records, Rows, Share, Staged, hash_rows};
+use crate::lake::data::{KeyedHistory, Newest, Output, Rows, Share, Staged, hash_rows};
 
 const FILES_AT_ONCE: usize = 2;
 /// Small files are joined once there are this many.
 const MOST_SMALL_FILES: usize = 8;
 
-/// The key is too short, or the version too coarse.
-#[derive(Debug, thiserror::Error)]
-#[error(
-    "the source gave unlike rows of one version for the key {0}; add the columns that tell them \
-     apart to `key`, or set `version`"
-)]
-pub struct UnlikeRows(String);
-
 pub(super) struct Merge<'a> {
-    pub records: Records,
+    pub records: KeyedHistory,
     /// The current table's.
     pub schema: SchemaRef,
     pub output: &'a Output,
@@ -123,7 +115,11 @@ impl Merge<'_> {
             });
             Ok(cells.collect::<Result<Vec<_>>>()?.join(", "))
         });
-        bail!(UnlikeRows(named.try_next().await?.unwrap_or_default()))
+        bail!(
+            "the source gave unlike rows of one version for the key {}; add the columns that tell \
+             them apart to `key`, or set `version`",
+            named.try_next().await?.unwrap_or_default()
+        )
     }
 
     /// Gives all of the table's files, oldest first.

@@ -7,7 +7,6 @@ mod partial;
 mod repair;
 
 use std::collections::HashMap;
-use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use chrono::{DateTime, Utc};
@@ -16,20 +15,15 @@ use tracing::warn;
 pub use self::live::{Digest, Live};
 pub use self::merge::file_size;
 pub use self::partial::PartialRows;
-use super::commit::paths;
-use super::commit::{Commit, DataFile, Derivation, Layout, Log, Operation, unless_broken};
-use super::data::{Keyed, Output, Records, Rows, Staged};
-use super::load::LoadRequest;
-use super::load::refuse_clear_columns;
+use super::commit::{Change, Commit, DataFile, Derivation, Layout, Lineage, Log, State};
+use super::commit::{paths, unless_broken};
+use super::data::{Keyed, KeyedHistory, Output, Rows, Staged, check_sum};
+use super::load::{LoadRequest, refuse_clear_columns};
 use super::opening::{Opened, Search};
+use super::store::is_outage;
 use super::{Lake, LakeOptions};
 use crate::table::TableName;
-use crate::table::{self, TableSettings};
-
-/// Each merge supersedes files, so the history's retention would keep a copy for every run.
-pub const CURRENT_RETENTION: Duration = Duration::from_secs(6 * 3600);
-
-const ATTEMPTS: usize = 3;
+use crate::table::{Records, TableSettings};
 
 /// What bringing a current table up to date has done to it.
 #[derive(Clone, Debug, Default)]
@@ -38,11 +32,9 @@ pub struct Merged {
     pub inserted: u64,
     pub updated: u64,
     pub deleted: u64,
-    /// It was missing, or lagged by more than the table's last load.
-    pub was_behind: bool,
     /// When it last met something that only a check against the source can settle.
     pub doubted_at: Option<DateTime<Utc>>,
-    pub warning: Option<String>,
+    pub warnings: Vec<String>,
 }
 
 /// The files that a current table is to have, and how it differs from before.
@@ -56,23 +48,28 @@ struct Draft {
 impl Lake {
     /// Brings the table's current table in this lake up to its newest commit in `landed`.
     pub async fn derive(&self, landed: &Self, request: &LoadRequest) -> Result<Merged> {
-        // A pin, a restore or an erasure may be at work on either table.
-        for _ in 1..ATTEMPTS {
-            match self.try_to_derive(landed, request).await {
-                Err(error) if !error.is::<merge::UnlikeRows>() => tracing::debug!("{error:#}"),
-                outcome => return outcome,
+        let table = &request.table;
+        let merging = self.attempt(table, Search::Forgiving, |opened| async move {
+            // Read second, so that any erasure which the history lacks also fences this merge.
+            let history = landed.open_table(table, Search::Quick).await?;
+            match self.try_to_derive(&opened, landed, &history, request).await {
+                Err(_) if history.has_moved().await.unwrap_or(false) => Ok(None),
+                merged => merged,
             }
+        });
+        let (mut merged, is_settled) = merging.await?;
+        if !is_settled {
+            merged.warnings = self.obey(landed, table, false).await?.warnings;
         }
-        self.try_to_derive(landed, request).await
+        Ok(merged)
     }
 
     /// The same with no config or source at hand, by the key that the current table has stored.
     pub(super) async fn follow_history(&self, landed: &Self, table: &TableName) -> Result<Merged> {
-        let derived = self.log(table).require(table).await?.lineage.derived;
-        let history = landed.log(table).require(table).await?;
+        let derived = self.head_of(table).await?.newest.state.lineage.derived;
+        let history = landed.head_of(table).await?.newest.state.increment;
         let mut settings = TableSettings {
             records: history
-                .increment
                 .map(|definition| definition.records)
                 .unwrap_or_default(),
             ..TableSettings::default()
@@ -84,7 +81,7 @@ impl Lake {
         let request = LoadRequest {
             table: table.clone(),
             settings,
-            run_id: paths::upkeep_run("derive"),
+            run_id: self.root.work_id("merge"),
             ..LoadRequest::default()
         };
         self.derive(landed, &request).await
@@ -99,59 +96,54 @@ impl Lake {
         let Some(current) = current else {
             return Ok(None);
         };
-        let has_landed = current.log(table).current().await?.is_some();
-        Ok((has_landed && current.is_derived_from(self, table).await).then_some(current))
+        let has_landed = current.commit_of(table).await?.is_some();
+        Ok((has_landed && current.is_derived_from(self, table).await?).then_some(current))
     }
 
-    async fn try_to_derive(&self, landed: &Self, request: &LoadRequest) -> Result<Merged> {
-        let table = &request.table;
-        let (log, _, history) = landed
-            .open_table(table, Search::Quick)
-            .await?
-            .landed(table)?;
-        let wanted = Derivation::of(
-            landed,
-            &history,
-            &request.settings,
-            request.columns.as_deref(),
-        )?;
-        let mut opened = self.open_to_load(table, true).await?;
-        refuse_clear_columns(
-            &opened.log,
-            table,
-            opened.commit.as_ref(),
-            &history.lineage.hidden,
-        )
-        .await?;
-        let mut base = None;
-        if let Some(commit) = &opened.commit {
-            self.check_owner(commit, &wanted, &history, request.full_refresh)
+    /// `None` if an erasure had to come first. Also tells whether nothing is left to settle.
+    async fn try_to_derive(
+        &self,
+        opened: &Opened,
+        landed: &Self,
+        history: &Opened,
+        request: &LoadRequest,
+    ) -> Result<Option<(Merged, bool)>> {
+        let shown = history.landed()?;
+        let wanted = Derivation::of(landed, shown, &request.settings, request.columns.as_deref())?;
+        refuse_clear_columns(opened, &shown.lineage.hidden).await?;
+        if let Some(commit) = opened.commit() {
+            self.check_owner(commit, &wanted, history, request.full_refresh)
                 .await?;
-            // The erasure was not given this lake, or has yet to reach it.
-            let revision = history.lineage.erasures.clone();
-            if commit.lineage.erasures != revision {
-                self.obey(table, &landed.erasures(table).await?, revision)
-                    .await?;
-                opened = self.open_to_load(table, true).await?;
+            if commit.lineage.erasures != shown.lineage.erasures {
+                return self.obey(landed, &opened.table, false).await.map(|_| None);
             }
-            base = opened.rows_if_derived_from(&log, &history, &wanted).await?;
         }
+        let base = opened
+            .rows_if_derived_from(&history.log, shown, &wanted)
+            .await?;
         let deriving = Deriving {
-            lake: self,
+            output: self.output(opened, &request.run_id, false),
+            memory: self.index_memory(),
             opened,
-            log,
             history,
             wanted,
             request,
         };
-        if base.is_some() {
-            match deriving.catch_up(base).await {
-                Ok(merged) => return Ok(merged),
-                Err(error) if error.is::<merge::UnlikeRows>() => return Err(error),
-                Err(error) => warn!("{table}: its current table is built anew: {error:#}"),
+        let (merged, commit) = match deriving.catch_up(base.clone()).await {
+            Err(error) if !is_outage(&error) && !opened.has_moved().await? => {
+                let Some(damage) = first_damage(base.as_ref()).await? else {
+                    return Err(error);
+                };
+                warn!(
+                    "{}: its current table is built anew: {damage:#}",
+                    opened.table
+                );
+                deriving.catch_up(None).await?
             }
-        }
-        deriving.catch_up(None).await
+            caught_up => caught_up?,
+        };
+        let obeys = commit.lineage.erasures == shown.lineage.erasures;
+        Ok(Some((merged, obeys && !opened.mirror.is_behind(&commit))))
     }
 
     /// Whether the table has a folder here, by one listing for all.
@@ -161,18 +153,18 @@ impl Lake {
     }
 
     /// Whether the table here may be the current table of the one in `landed`, and is not another's.
-    pub async fn is_derived_from(&self, landed: &Self, table: &TableName) -> bool {
-        let Ok(Some(commit)) = self.log(table).current().await else {
-            return true;
+    pub async fn is_derived_from(&self, landed: &Self, table: &TableName) -> Result<bool> {
+        let Some(Some(commit)) = unless_broken(self.log(table).landed().await)? else {
+            return Ok(true);
         };
-        let history = landed.log(table).current().await.ok().flatten();
-        match (commit.lineage.derived, history) {
+        let history = unless_broken(landed.log(table).landed().await)?.flatten();
+        Ok(match (&commit.lineage.derived, history) {
             (Some(derived), _) if derived.lake == landed.location() => true,
             (Some(derived), Some(history)) => {
-                derived.history == history.lineage.history && has_moved(&derived, &history).await
+                derived.history == history.lineage.history && has_moved(derived, &history).await
             }
             _ => false,
-        }
+        })
     }
 
     /// A run into a scratch folder must not replace what production's readers see.
@@ -180,15 +172,17 @@ impl Lake {
         &self,
         current: &Commit,
         wanted: &Derivation,
-        history: &Commit,
+        history: &Opened,
         is_refresh: bool,
     ) -> Result<()> {
         let (table, here) = (&current.table, self.location());
         let derived = current.lineage.derived.as_ref().with_context(|| {
             format!("{here} holds {table} as a landed table; give `current_to` a folder of its own")
         })?;
+        let was_dropped = derived.commit < history.head.dropped_at;
+        let history = &history.head.newest;
         let is_own = match derived.lake == wanted.lake {
-            true => derived.history == wanted.history || is_refresh,
+            true => derived.history == wanted.history || is_refresh || was_dropped,
             false => derived.history == wanted.history && has_moved(derived, history).await,
         };
         ensure!(
@@ -206,7 +200,7 @@ async fn has_moved(derived: &Derivation, history: &Commit) -> bool {
     let Ok(old) = Lake::open(&derived.lake, LakeOptions::default()) else {
         return false;
     };
-    let there = old.log(&history.table).current().await;
+    let there = old.log(&history.table).landed().await;
     there.is_ok_and(|there| there.is_none_or(|there| there.id == history.id))
 }
 
@@ -232,10 +226,7 @@ impl Derivation {
                 .any(|name| name.eq_ignore_ascii_case("deleted"))
                 || settings.has_variations && settings.hidden.excludes("deleted"))
                 && history.shape.spelling("deleted").is_none();
-            if hides_marker
-                && settings.deleted.is_none()
-                && settings.records != table::Records::Current
-            {
+            if hides_marker && settings.deleted.is_none() && settings.records != Records::Current {
                 bail!(
                     "the column `deleted` does not land, so deleted records would look live; land it"
                 );
@@ -264,8 +255,7 @@ impl Opened {
         wanted: &Derivation,
     ) -> Result<Option<Rows>> {
         let Some((commit, derived)) = self
-            .commit
-            .as_ref()
+            .commit()
             .and_then(|c| Some((c, c.lineage.derived.as_ref()?)))
         else {
             return Ok(None);
@@ -295,144 +285,135 @@ impl Opened {
     }
 }
 
+/// Only a damaged file of its own is a reason to build a current table anew.
+async fn first_damage(rows: Option<&Rows>) -> Result<Option<anyhow::Error>> {
+    let Some(rows) = rows else {
+        return Ok(None);
+    };
+    for file in &rows.files {
+        match check_sum(&rows.folder, file).await {
+            Err(error) if is_outage(&error) => return Err(error),
+            Err(damage) => return Ok(Some(damage)),
+            Ok(()) => {}
+        }
+    }
+    Ok(None)
+}
+
 struct Deriving<'a> {
-    lake: &'a Lake,
-    opened: Opened,
-    /// The landed table's, and its newest commit.
-    log: Log,
-    history: Commit,
+    opened: &'a Opened,
+    history: &'a Opened,
     wanted: Derivation,
     request: &'a LoadRequest,
+    output: Output,
+    memory: u64,
 }
 
 impl Deriving<'_> {
-    /// With no `base`, the table is built anew.
-    async fn catch_up(&self, base: Option<Rows>) -> Result<Merged> {
-        let before = self.opened.commit.as_ref();
-        let derived = before.and_then(|commit| commit.lineage.derived.as_ref());
-        let merged_rows = derived
-            .filter(|_| base.is_some())
-            .map(|derived| derived.rows);
-        if let (Some(commit), Some(derived)) = (before, derived)
-            && merged_rows == Some(self.wanted.rows)
-        {
-            return Ok(Merged {
-                rows: commit.rows,
-                doubted_at: derived.doubted_at,
-                warning: self.opened.mirror.follow(commit).await,
-                ..Merged::default()
-            });
-        }
-        let output = Output {
-            folder: self.opened.log.folder.clone(),
-            run_id: self.request.run_id.clone(),
-            encoder: self.lake.options.encoder.clone(),
-            has_cursor: false,
+    /// With no `base`, the table is built anew. Also gives the commit that it then has.
+    async fn catch_up(&self, base: Option<Rows>) -> Result<(Merged, Commit)> {
+        let before = &self.opened.head.newest;
+        let derived = before.lineage.derived.as_ref();
+        let base = base.zip(derived.map(|derived| derived.rows));
+        let (merged, commit) = match &base {
+            Some((_, merged_rows)) if *merged_rows == self.wanted.rows => {
+                (Merged::default(), before.clone())
+            }
+            _ => {
+                let mut staged = self.output.staged();
+                let merged = self.write_and_commit(base, &mut staged).await;
+                staged.delete().await;
+                merged?
+            }
         };
-        let mut staged = output.staged();
-        let base = base.zip(merged_rows);
-        let merged = self.write_and_commit(base, &output, &mut staged).await;
-        let was_behind = derived.is_none_or(|derived| derived.commit + 1 < self.wanted.commit);
-        let merged = merged.map(|merged| Merged {
-            was_behind,
-            ..merged
-        });
-        staged.delete().await;
-        merged
+        let doubted_at = commit
+            .lineage
+            .derived
+            .as_ref()
+            .and_then(|derived| derived.doubted_at);
+        let rows = commit.rows;
+        Ok((
+            Merged {
+                rows,
+                doubted_at,
+                ..merged
+            },
+            commit,
+        ))
     }
 
     async fn write_and_commit(
         &self,
         base: Option<(Rows, u64)>,
-        output: &Output,
         staged: &mut Staged,
-    ) -> Result<Merged> {
-        let (history, before) = (&self.history, self.opened.commit.as_ref());
+    ) -> Result<(Merged, Commit)> {
+        let (log, history) = (&self.history.log, &self.history.head.newest);
+        let (before, folder) = (&self.opened.head.newest, &self.output.folder);
         let mut shape = history.shape.of_source();
         shape.layouts = vec![Layout::default()];
         self.opened.mirror.admit(&shape)?;
-        let keyed = Keyed::of(&history.shape, &self.request.settings);
-        let mut draft = match self.wanted.keying {
+        let mut erasures = history.lineage.erasures.clone();
+        // What a dead merge or a lost commit has left may hold erased rows.
+        if erasures.is_some() && !before.is_landed() {
+            let stored = folder.everything().await?;
+            erasures.take_if(|_| {
+                stored
+                    .iter()
+                    .any(|object| paths::needs_listing(&object.path))
+            });
+        }
+        self.opened.ensure_hint().await?;
+        let draft = match self.wanted.keying {
             // A table that is landed whole is its own current table, byte for byte.
             None => {
                 let mut draft = Draft::default();
-                for file in self.log.files(history).await? {
+                for file in log.files(history).await? {
                     draft
                         .files
-                        .push(output.copy(&self.log.folder, &file, staged).await?);
+                        .push(self.output.copy(&log.folder, &file, staged).await?);
                 }
                 draft.merged.inserted = history.rows;
                 draft
             }
             Some(_) => {
-                let keyed = keyed?.context("it has no key")?;
+                let keyed = Keyed::of(&history.shape, &self.request.settings)?;
                 let merge = merge::Merge {
-                    records: Records::of(&self.log, history, keyed).await?,
+                    records: KeyedHistory::of(log, history, keyed.context("it has no key")?)
+                        .await?,
                     schema: shape.schema(),
-                    output,
-                    memory: self.lake.index_memory(),
+                    output: &self.output,
+                    memory: self.memory,
                 };
                 merge.apply(base, staged).await?
             }
         };
-        staged.confirm().await?;
 
         // The source may have filled a new column in for rows that had landed.
-        let is_same_life = |c: &&Commit| {
-            c.lineage
-                .derived
-                .as_ref()
-                .is_some_and(|d| d.life == self.wanted.life)
-        };
-        let gains_column = before
-            .filter(is_same_life)
-            .is_some_and(|before| shape.columns.len() > before.shape.columns.len());
-        let reads_old_variations = self.request.settings.records == table::Records::AllVariations;
-        let mut commit = Commit::after(
-            before,
-            &history.table,
-            &output.run_id,
-            Operation::Full,
-            shape,
-        );
-        let doubted_before = commit
-            .lineage
-            .derived
-            .take()
-            .and_then(|derived| derived.doubted_at);
+        let derived = before.lineage.derived.as_ref();
+        let gains_column = derived.is_some_and(|derived| derived.life == self.wanted.life)
+            && shape.columns.len() > before.shape.columns.len();
+        let reads_old_variations = self.request.settings.records == Records::AllVariations;
         let has_doubt = gains_column || (draft.raises_doubt && !reads_old_variations);
-        let doubted_at = has_doubt.then(Utc::now).or(doubted_before);
-        commit.lineage.derived = Some(Derivation {
-            doubted_at,
-            ..self.wanted.clone()
-        });
-        commit.lineage.hidden = history.lineage.hidden.clone();
-        commit.lineage.erasures = history.lineage.erasures.clone();
-        commit.clear_files();
-        commit.add_files(std::mem::take(&mut draft.files));
-
-        // Whatever another writer has done, these files are the whole table as of `history`.
-        while !staged.commit(&self.opened.log, &mut commit).await? {
-            let winner = self.opened.log.require(&history.table).await?;
-            let is_upkeep = Some(winner.last_load) == before.map(|before| before.last_load);
-            ensure!(
-                is_upkeep,
-                "another writer ({}) committed it first; run again",
-                winner.run_id
-            );
-            (commit.number, commit.last_load) = (winner.number + 1, winner.number + 1);
-            commit.lineage.guarded |= winner.lineage.guarded;
-            (commit.parent, commit.shut_out) = (Some(winner.id), winner.shut_out);
-            let kept = self.opened.log.files(&commit).await?;
-            for file in &kept {
-                super::data::check_size(&output.folder, file).await?;
-            }
-        }
-        Ok(Merged {
-            rows: commit.rows,
-            doubted_at,
-            warning: self.opened.mirror.follow(&commit).await,
-            ..draft.merged
-        })
+        let doubted_before = derived.and_then(|derived| derived.doubted_at);
+        let state = State {
+            loaded_at: folder.now(),
+            lineage: Lineage {
+                derived: Some(Derivation {
+                    doubted_at: has_doubt.then(|| folder.now()).or(doubted_before),
+                    ..self.wanted.clone()
+                }),
+                hidden: history.lineage.hidden.clone(),
+                erasures,
+                ..Lineage::default()
+            },
+            shape,
+            ..State::default()
+        };
+        let change = Change::Merge(state.with_files(draft.files));
+        let author = self.opened.author(&self.output.run_id);
+        let commit = staged
+            .commit((&self.opened.log, before), &author, &change)
+            .await??;
+        Ok((draft.merged, commit))
     }
 }

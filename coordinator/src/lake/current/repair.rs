@@ -10,14 +10,13 @@ use futures::TryStreamExt;
 
 use super::Live;
 use crate::lake::Lake;
-use crate::lake::commit::{Column, Commit, Operation, Shape};
+use crate::lake::commit::{Author, Change, Column, Shape};
 use crate::lake::data::cursor::CURSOR;
-use crate::lake::data::{Output, Staged, TOMBSTONE, Writer, retype};
+use crate::lake::data::{Output, TOMBSTONE, Writer, retype};
 use crate::table::ColumnType;
 
 /// Dropping it deletes what was written.
 pub struct Repair<'a> {
-    lake: &'a Lake,
     live: &'a Live,
     gone: &'a HashSet<u128>,
     shape: Shape,
@@ -28,7 +27,7 @@ pub struct Repair<'a> {
 impl Lake {
     /// `gone` has the keys that are to get a tombstone.
     pub fn repair<'a>(
-        &'a self,
+        &self,
         live: &'a Live,
         gone: &'a HashSet<u128>,
         run_id: &str,
@@ -58,7 +57,6 @@ impl Lake {
         };
         let writer = output.writer(shape.schema(), shape.latest_layout());
         Ok(Repair {
-            lake: self,
             live,
             gone,
             shape,
@@ -75,29 +73,35 @@ impl Repair<'_> {
         self.writer.write(rows).await
     }
 
-    /// Gives what there is to say of it: a new column, or a Delta log that lags.
-    pub async fn commit(mut self) -> Result<Vec<String>> {
+    /// Gives the drift, in words, if the history has gained its column for tombstones.
+    pub async fn commit(mut self) -> Result<Option<String>> {
         self.write_tombstones().await?;
-        let Self {
-            lake,
-            live,
-            shape,
-            run_id,
-            writer,
-            ..
-        } = self;
-        let mut staged = writer.finish().await?;
-        let commit = append(live, &shape, &run_id, &mut staged).await;
-        staged.delete().await;
-        let Some(commit) = commit? else {
-            return Ok(Vec::new());
-        };
-        let is_first = shape.columns.len() > live.commit.shape.columns.len();
-        let drift = is_first.then(|| {
+        let (base, mut staged) = (&self.live.commit, self.writer.finish().await?);
+        if staged.files.is_empty() {
+            return Ok(None);
+        }
+        let drift = (self.shape.columns.len() > base.shape.columns.len()).then(|| {
             format!("column `{TOMBSTONE}` (boolean) is new, and marks the records that are gone")
         });
-        let lag = lake.mirror(&live.log).await?.follow(&commit).await;
-        Ok(drift.into_iter().chain(lag).collect())
+        let mut state = base.state.clone().with_files(staged.files.clone());
+        state.shape = self.shape;
+        state
+            .lineage
+            .repairs
+            .push([base.rows, base.rows + state.rows]);
+        state.lineage.note_read(base.rows);
+        let author = Author {
+            table: base.table.clone(),
+            run_id: self.run_id,
+            read: base.number,
+        };
+        let change = Change::Reconciliation(state);
+        let committed = staged
+            .commit((&self.live.log, base), &author, &change)
+            .await;
+        staged.delete().await;
+        committed??;
+        Ok(drift)
     }
 
     /// A tombstone has its record's key and last cursor, so that a window which holds the record
@@ -131,42 +135,5 @@ impl Repair<'_> {
                 .await?;
         }
         Ok(())
-    }
-}
-
-/// `None` if there is nothing to add.
-async fn append(
-    live: &Live,
-    shape: &Shape,
-    run_id: &str,
-    staged: &mut Staged,
-) -> Result<Option<Commit>> {
-    if staged.files.is_empty() {
-        return Ok(None);
-    }
-    staged.confirm().await?;
-    let mut base = Commit::clone(&live.commit);
-    loop {
-        let mut commit = Commit::after(
-            Some(&base),
-            &base.table,
-            run_id,
-            Operation::Increment,
-            shape.clone(),
-        );
-        // Nothing has been read that an increment goes on from.
-        commit.loaded_at = base.loaded_at;
-        commit.add_files(staged.files.iter().cloned());
-        commit.lineage.repairs.push([base.rows, commit.rows]);
-        commit.lineage.note_read(base.rows);
-        if staged.commit(&live.log, &mut commit).await? {
-            return Ok(Some(commit));
-        }
-        base = live.log.require(&base.table).await?;
-        ensure!(
-            base.last_load == live.commit.last_load,
-            "another writer ({}) has landed the table since it was compared; try again",
-            base.run_id
-        );
     }
 }

@@ -15,12 +15,11 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::retype;
 use crate::lake::PARALLEL_REQUESTS;
-use crate::lake::commit::{Column, is_intact, sealed};
-use crate::lake::store::{Folder, folder_of, unique_id};
+use crate::lake::commit::{Column, Commit, FORMAT_VERSION, is_intact, sealed};
+use crate::lake::store::{Folder, folder_of};
 use crate::table::TableName;
 
 const FOLDER: &str = "_erasures";
-const FORMAT_VERSION: u32 = 1;
 
 #[derive(Clone, Default)]
 pub struct Erasures {
@@ -86,11 +85,11 @@ impl Erasures {
         if let Some(holders) = rules.iter().map(holder).collect::<Option<Vec<_>>>() {
             return Ok(holders[0].0.clone());
         }
-        let erasure = Erasure::new(table, rules);
+        let erasure = Erasure::new(table, rules, lake.now());
         let name = format!(
             "{}-{}.json",
             erasure.erased_at.format("%Y%m%d"),
-            unique_id()
+            lake.unique_id()
         );
         let folder = list_folder(lake, table);
         folder.put(&name, sealed(&erasure)?).await?;
@@ -99,7 +98,10 @@ impl Erasures {
 
     /// A list of these rules alone, which is not stored.
     pub fn of_rules(table: &TableName, rules: Vec<Rule>) -> Self {
-        Self::of_entries(vec![(String::new(), Erasure::new(table, rules))])
+        Self::of_entries(vec![(
+            String::new(),
+            Erasure::new(table, rules, DateTime::default()),
+        )])
     }
 
     fn of_entries(entries: Vec<(String, Erasure)>) -> Self {
@@ -129,6 +131,11 @@ impl Erasures {
             .filter_map(|(at, _)| at.rsplit('/').next());
         let hash = xxh3_64(String::from_iter(names).as_bytes());
         (!self.is_empty()).then(|| format!("{hash:016x}"))
+    }
+
+    /// Whether the table's files may hold a row that it erases.
+    pub fn are_owed_by(&self, commit: &Commit) -> bool {
+        !self.is_empty() && commit.lineage.erasures != self.revision()
     }
 
     /// The columns that it goes by.
@@ -183,11 +190,11 @@ impl Erasures {
 }
 
 impl Erasure {
-    fn new(table: &TableName, rules: Vec<Rule>) -> Self {
+    fn new(table: &TableName, rules: Vec<Rule>, erased_at: DateTime<Utc>) -> Self {
         Self {
             format_version: FORMAT_VERSION,
             table: table.clone(),
-            erased_at: Utc::now(),
+            erased_at,
             rules,
         }
     }

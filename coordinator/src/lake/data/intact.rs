@@ -32,20 +32,21 @@ pub async fn check_sum(folder: &Folder, file: &DataFile) -> Result<()> {
     };
     check_size(folder, file).await?;
     let location = folder.locate(&file.path);
-    let read = async {
-        let mut chunks = folder.read_parts(&file.path, file.bytes);
-        let mut hash = Box::new(Xxh3Default::new());
-        while let Some(chunk) = chunks.try_next().await? {
-            hash.update(&chunk);
-        }
-        anyhow::Ok(hash.digest())
-    };
-    let hash = read.await.with_context(|| unreadable(&location))?;
+    let stored = checksum_of(folder, file).await;
     ensure!(
-        spell(hash) == *committed,
+        stored.with_context(|| unreadable(&location))? == *committed,
         "{location} is damaged: its checksum is not the one that was committed; {CURE}"
     );
     Ok(())
+}
+
+pub async fn checksum_of(folder: &Folder, file: &DataFile) -> Result<String> {
+    let mut chunks = folder.read_parts(&file.path, file.bytes);
+    let mut hash = Box::new(Xxh3Default::new());
+    while let Some(chunk) = chunks.try_next().await? {
+        hash.update(&chunk);
+    }
+    Ok(spell(hash.digest()))
 }
 
 /// For a reader that needs only some rows, of which a damaged one would match nothing and land

@@ -87,7 +87,7 @@ impl Keyed {
                 "`{name}` orders a record's rows or marks it as gone, so it cannot be hashed; remove it from `hash`"
             );
         }
-        check_width(&keying, &settings.source_key)?;
+        check_width(&keying, &settings.primary_key)?;
 
         let all = shape.schema();
         let is_read = |name: &String| {
@@ -230,15 +230,15 @@ fn check_markers(shape: &Shape, told: &CatalogKeys, records: Records) -> Result<
 }
 
 /// Part of the source's key would merge its records, as an order's number would the order's lines.
-fn check_width(keying: &Keying, source_key: &[String]) -> Result<()> {
+fn check_width(keying: &Keying, primary_key: &[String]) -> Result<()> {
     let among =
         |name: &String, names: &[String]| names.iter().any(|n| n.eq_ignore_ascii_case(name));
     let covers = |name| among(name, &keying.key) || among(name, keying.version.as_slice());
-    let is_part = keying.key.iter().all(|name| among(name, source_key));
+    let is_part = keying.key.iter().all(|name| among(name, primary_key));
     ensure!(
-        !is_part || source_key.iter().all(covers),
+        !is_part || primary_key.iter().all(covers),
         "`key` is only a part of the source's primary key, and would merge records; remove it, or \
-         set key = {source_key:?}"
+         set key = {primary_key:?}"
     );
     Ok(())
 }

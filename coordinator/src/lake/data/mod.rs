@@ -16,9 +16,9 @@ use anyhow::Result;
 
 pub use erased::{Erasures, Rule, texts_of};
 pub use hash::hash_rows;
-pub use intact::{check_size, check_sum, check_sum_if_small};
+pub use intact::{check_size, check_sum, check_sum_if_small, checksum_of};
 pub use keyed::{ARCHIVED, Keyed, Mark, TOMBSTONE, says_gone};
-pub use newest::{Newest, Records, Share};
+pub use newest::{KeyedHistory, Newest, Share};
 pub use read::FileReader;
 pub use rows::Rows;
 pub use write::{Output, Staged, Writer};

@@ -14,7 +14,7 @@ const BYTES_PER_KEY: u64 = 160;
 
 /// A history, read by key.
 #[derive(Clone)]
-pub struct Records {
+pub struct KeyedHistory {
     pub rows: Rows,
     pub keyed: Arc<Keyed>,
     lineage: Lineage,
@@ -50,7 +50,7 @@ impl Share {
     }
 }
 
-impl Records {
+impl KeyedHistory {
     pub async fn of(log: &Log, commit: &Commit, keyed: Arc<Keyed>) -> Result<Self> {
         Ok(Self {
             rows: Rows::of(log, commit).await?,

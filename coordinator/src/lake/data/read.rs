@@ -193,6 +193,7 @@ impl AsyncFileReader for StoredFile {
     }
 }
 
+/// It keeps the error's type, by which an outage is told from damage.
 fn external(error: anyhow::Error) -> ParquetError {
-    ParquetError::External(error.into())
+    ParquetError::External(error.reallocate_into_boxed_dyn_error_without_backtrace())
 }

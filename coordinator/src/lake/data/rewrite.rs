@@ -9,7 +9,7 @@ use super::intact::{CURE, check_sum};
 use super::write::Writer;
 use super::{FileReader, Output, Rows, Staged, compute, retype};
 use crate::lake::commit::DataFile;
-use crate::lake::store::{Folder, PART_BYTES, unique_id};
+use crate::lake::store::{Folder, PART_BYTES};
 
 impl Output {
     /// Writes the rows of landed files, one or more and all of one layout, with these columns.
@@ -53,7 +53,7 @@ impl Output {
         staged: &mut Staged,
     ) -> Result<DataFile> {
         check_sum(from, file).await?;
-        let path = format!("{}/part-{}.parquet", self.run_id, unique_id());
+        let path = format!("{}/part-{}.parquet", self.run_id, self.folder.unique_id());
         let copy = DataFile {
             path: path.clone(),
             ..file.clone()

@@ -13,7 +13,7 @@ use futures::{StreamExt, TryStreamExt};
 
 use super::read::RowGroups;
 use super::{FileReader, compute, retype};
-use crate::lake::commit::{Commit, DataFile, Log};
+use crate::lake::commit::{DataFile, Log, State};
 use crate::lake::store::Folder;
 
 const GROUPS_AT_ONCE: usize = 2;
@@ -27,8 +27,8 @@ pub struct Rows {
 }
 
 impl Rows {
-    pub async fn of(log: &Log, commit: &Commit) -> Result<Self> {
-        Ok(Self::all(&log.folder, log.files(commit).await?))
+    pub async fn of(log: &Log, state: &State) -> Result<Self> {
+        Ok(Self::all(&log.folder, log.files(state).await?))
     }
 
     pub fn all(folder: &Folder, files: Vec<DataFile>) -> Self {

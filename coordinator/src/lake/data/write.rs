@@ -12,8 +12,8 @@ use tracing::warn;
 use super::{cursor, intact};
 use crate::encode::{ABORT_PATIENCE, Encoder, ParquetFile};
 use crate::lake::PARALLEL_REQUESTS;
-use crate::lake::commit::{Commit, DataFile, Log};
-use crate::lake::store::{Folder, unique_id};
+use crate::lake::commit::{Author, Change, Commit, Conflict, DataFile, Log};
+use crate::lake::store::Folder;
 
 /// Where one run's files for one table go.
 #[derive(Clone)]
@@ -141,13 +141,9 @@ impl Writer {
             ..
         } = &self.output;
         let file = DataFile {
-            path: format!("{run_id}/part-{}.parquet", unique_id()),
-            rows: 0,
-            bytes: 0,
-            checksum: None,
+            path: format!("{run_id}/part-{}.parquet", folder.unique_id()),
             layout: self.layout,
-            highest_cursor: None,
-            full: false,
+            ..DataFile::default()
         };
         let path = folder.path(&file.path);
         let parquet = encoder.file(folder.store.clone(), path, self.schema.clone())?;
@@ -198,7 +194,7 @@ impl Staged {
     }
 
     /// Checks that the store has each file, whole.
-    pub async fn confirm(&self) -> Result<()> {
+    async fn confirm(&self) -> Result<()> {
         let confirm = |file: DataFile| async move {
             ensure!(
                 self.folder.size(&file.path).await? == Some(file.bytes),
@@ -211,32 +207,21 @@ impl Staged {
         checks.buffered(PARALLEL_REQUESTS).try_collect().await
     }
 
-    /// Appends a commit that lists the files. They stay staged only if another writer took its
-    /// number: after an error it may yet become current, so nothing may delete them.
-    pub async fn commit(&mut self, log: &Log, commit: &mut Commit) -> Result<bool> {
-        ensure!(
-            !commit.shut_out.contains(&commit.run_id),
-            "this run was silent for so long that `prune` took its files for orphans; run again"
-        );
+    /// Commits a change that lists the files. They stay staged only after a conflict: after an error
+    /// the commit may yet be made, so nothing may delete them.
+    pub async fn commit(
+        &mut self,
+        (log, known): (&Log, &Commit),
+        author: &Author,
+        change: &Change,
+    ) -> Result<Result<Commit, Conflict>> {
+        self.confirm().await?;
         let files = mem::take(&mut self.files);
-        let outcome = log.append(commit).await;
-        let is_current =
-            outcome.context("the commit is not confirmed; the next run will find out")?;
-        if !is_current {
+        let outcome = log.commit(known, author, change).await?;
+        if outcome.is_err() {
             self.files = files;
-            self.confirm().await?;
-        } else if commit.parent.is_none() {
-            // A table with no commit has nowhere to name a run that `prune` took for dead.
-            let checks: Vec<_> = files
-                .iter()
-                .map(|f| intact::check_size(&self.folder, f))
-                .collect();
-            stream::iter(checks)
-                .buffered(PARALLEL_REQUESTS)
-                .try_collect::<()>()
-                .await?;
         }
-        Ok(is_current)
+        Ok(outcome)
     }
 
     pub async fn delete(mut self) {

@@ -4,14 +4,13 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use anyhow::Result;
-use arrow::array::{
-    Array, ArrayRef, AsArray, Int64Array, MapBuilder, MapFieldNames, RecordBatch, StringArray,
-    StringBuilder, StructArray,
-};
+use arrow::array::{Array, ArrayRef, AsArray, Int64Array, RecordBatch, StructArray};
 use arrow::compute::{SortOptions, sort};
 use arrow::datatypes::{Date32Type, Field, TimestampMicrosecondType};
-use chrono::Utc;
+use arrow::json::WriterBuilder;
+use arrow::json::writer::LineDelimited;
 use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
+use serde_json::{Value, json};
 
 use crate::lake::commit::{DataFile, Shape};
 use crate::lake::data::FileReader;
@@ -26,28 +25,21 @@ const DAYS: RangeInclusive<i64> = -719_162..=2_932_896;
 const DAY: i64 = 86_400_000_000;
 const MILLISECOND: i64 = 1_000;
 
-/// One row for the kernel's `add_files`.
-pub async fn describe(folder: &Folder, file: DataFile, shape: &Shape) -> Result<RecordBatch> {
+/// The members of the file's `add` action, but for `dataChange`.
+pub async fn describe(folder: &Folder, file: DataFile, shape: &Shape) -> Result<Value> {
     let statistics = statistics(&FileReader::open(folder, &file).await?, file.rows, shape)?;
-    let names = MapFieldNames {
-        entry: "key_value".into(),
-        key: "key".into(),
-        value: "value".into(),
-    };
-    let mut partitions = MapBuilder::new(Some(names), StringBuilder::new(), StringBuilder::new());
-    partitions.append(true)?;
-    let columns: [(_, ArrayRef, _); 5] = [
-        ("path", Arc::new(StringArray::from(vec![file.path])), false),
-        ("partitionValues", Arc::new(partitions.finish()), false),
-        ("size", long(file.bytes as i64), false),
-        (
-            "modificationTime",
-            long(Utc::now().timestamp_millis()),
-            false,
-        ),
-        ("stats", statistics, true),
-    ];
-    Ok(RecordBatch::try_from_iter_with_nullable(columns)?)
+    let mut json = WriterBuilder::new()
+        .with_timestamp_format("%Y-%m-%dT%H:%M:%S%.3f".into())
+        .with_timestamp_tz_format("%Y-%m-%dT%H:%M:%S%.3fZ".into())
+        .build::<_, LineDelimited>(Vec::new());
+    json.write(&RecordBatch::from(statistics.as_struct()))?;
+    Ok(json!({
+        "path": file.path,
+        "partitionValues": {},
+        "size": file.bytes,
+        "modificationTime": folder.now().timestamp_millis(),
+        "stats": String::from_utf8(json.into_inner())?.trim_end(),
+    }))
 }
 
 /// The columns that have statistics, which the log declares.

@@ -1,75 +1,130 @@
-//! A Delta log over a table's files. It is derived from the commits: each Delta version records
-//! the number and id of the commit that it shows, so a log that has fallen behind, or is left from
-//! an earlier life of the table, can always be brought up to date.
+//! A Delta log over a table's files. It mirrors the commits: each version records the number and id
+//! of the commit that it shows, so a log that is behind, or is left from an earlier life of the
+//! table, can always be brought up to date.
+//!
+//! The log is read and written here, through the lake's own store, clock and ids, so that the
+//! simulation covers it. It only ever gains a version (`append`) or loses a prefix (`cut`).
 
 mod adds;
-mod committer;
-mod entries;
+mod append;
+mod checkpoint;
+mod cut;
 mod schema;
-mod scrub;
-mod table;
+mod snapshot;
 
-use std::collections::HashSet;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
-use futures::{StreamExt, TryStreamExt, stream};
+use anyhow::{Result, anyhow, bail};
+use tokio::time::{Instant, sleep};
 
-use super::PARALLEL_REQUESTS;
-use super::commit::{Commit, Log, Operation, Shape, unless_broken};
-use super::data::compute;
-use super::store::{Clocks, Object};
-use entries::{Entry, LOG, newest_version};
-use table::{DeltaTable, Version};
+use self::append::Tail;
+use self::snapshot::Segment;
+use self::snapshot::Snapshot;
+use super::commit::{Commit, DataFile, Hold, Log, Shape, paths};
+use super::store::is_outage;
 
-const ATTEMPTS: usize = 5;
-
-/// What a table's Delta log shows.
-pub struct Listing {
-    pub commit: u64,
-    pub files: HashSet<String>,
-}
+const ATTEMPTS: usize = 20;
+/// How long a check waits for a live command to follow its commit with a version.
+const PATIENCE: Duration = Duration::from_secs(5);
 
 /// All that the rest of the lake knows of Delta. For a table with no log to keep, it does nothing.
 #[derive(Clone)]
 pub struct Mirror {
     log: Log,
     is_kept: bool,
-    /// The newest version when the table was opened.
-    version: Option<u64>,
+    /// When the table was opened: the number of the commit that the newest version showed and, if
+    /// readers could get to that version, the commit's id.
+    shown: (u64, Option<String>),
 }
 
 impl Mirror {
     /// `wanted` starts a log where there is none. One that exists is always kept up to date, or its
     /// readers would see a frozen table.
     pub async fn of(log: &Log, wanted: bool) -> Result<Self> {
-        let version = newest_version(&log.folder).await?;
+        let (segment, mut shown) = (Segment::find(&log.folder).await?, (0, None));
+        if let Some(segment) = &segment {
+            let entry = Snapshot::of_entry(&log.folder, segment.newest).await?;
+            let id = entry.commit_id().filter(|_| segment.is_whole);
+            shown = (entry.commit(), id.map(str::to_owned));
+        }
         Ok(Self {
-            is_kept: wanted || version.is_some(),
-            version,
+            is_kept: wanted || segment.is_some(),
             log: log.clone(),
+            shown,
         })
     }
 
-    /// The one call after each commit. A failure is a warning, since the next call catches up.
-    pub async fn follow(&self, commit: &Commit) -> Option<String> {
-        if !self.is_kept {
-            return None;
-        }
-        let error = catch_up(&self.log, commit).await.err()?;
-        Some(format!(
-            "the rows are committed, but the Delta log could not be updated, and the next run \
-             will try again: {error:#}"
-        ))
+    pub fn is_behind(&self, commit: &Commit) -> bool {
+        self.is_kept && self.shown.1.as_ref() != Some(&commit.id)
     }
 
-    /// Brings the log up to `commit`, and gives its newest version. `None` if no log is kept.
-    pub async fn version_after(&self, commit: &Commit) -> Result<Option<u64>> {
+    /// Brings the log up to `commit`. Gives a warning if that took back another engine's change.
+    pub async fn follow(&self, commit: &Commit) -> Result<Option<String>> {
+        if !self.is_behind(commit) {
+            return Ok(None);
+        }
+        let following = async {
+            let mut has_undone = false;
+            for _ in 0..ATTEMPTS {
+                let mut tail = Tail::open(&self.log).await?;
+                let is_done = tail.catch_up(commit).await?;
+                has_undone |= tail.has_undone;
+                if is_done {
+                    return Ok(has_undone);
+                }
+            }
+            bail!("other writers keep changing it")
+        };
+        let has_undone = following.await.map_err(|error| self.explain(error))?;
+        Ok(has_undone.then(|| {
+            "another engine changed its Delta table, as OPTIMIZE does, and that was undone; switch \
+             off that engine's table maintenance, and use `landfall compact`"
+                .to_owned()
+        }))
+    }
+
+    /// Fails unless the log lists the commit's files, or has gone on to a later commit.
+    pub async fn check(&self, commit: &Commit, files: &[DataFile]) -> Result<()> {
+        let deadline = Instant::now() + PATIENCE;
+        while let Some(shown) = self.snapshot().await? {
+            let is_listed = |file: &DataFile| shown.adds.contains_key(&file.path);
+            let is_same = shown.adds.len() == files.len() && files.iter().all(is_listed);
+            let is_ahead = shown.commit() > commit.number
+                && (self.log.landed().await?).is_some_and(|now| now.number >= shown.commit());
+            if is_same || is_ahead {
+                break;
+            } else if shown.commit() >= commit.number {
+                bail!(self.explain(anyhow!("it lists other files than the commit")));
+            } else if Instant::now() > deadline {
+                let (shown, number) = (shown.commit(), commit.number);
+                bail!("the Delta log shows commit {shown} of {number}; the next run catches it up");
+            }
+            sleep(PATIENCE / 20).await;
+        }
+        Ok(())
+    }
+
+    /// A version whose own entry shows the newest commit. `None` if no log is kept.
+    pub async fn version_showing(&self, commit: &Commit) -> Result<Option<u64>> {
         if !self.is_kept {
             return Ok(None);
         }
-        catch_up(&self.log, commit).await?;
-        newest_version(&self.log.folder).await
+        let mut tail = Tail::open(&self.log).await?;
+        let is_shown = tail.snapshot.commit() == commit.number
+            && (!self.is_behind(commit) || tail.show(commit, true).await?);
+        match is_shown {
+            true => Ok(Some(tail.next_version - 1)),
+            false => bail!("its Delta log has changed meanwhile; try again"),
+        }
+    }
+
+    /// The oldest version that a pin still holds.
+    pub async fn oldest_pinned(&self, newest: &Commit) -> Result<Option<u64>> {
+        let mut held = Vec::new();
+        for hold in &newest.pins {
+            held.extend(version_held(&self.log, hold, &self.log.pinned(hold).await?).await?);
+        }
+        Ok(held.into_iter().min())
     }
 
     /// Whether times of day must land as text.
@@ -85,147 +140,53 @@ impl Mirror {
         }
     }
 
-    /// `None` if the table has no Delta log.
-    pub async fn listing(&self) -> Result<Option<Listing>> {
-        let folder = &self.log.folder;
-        let version = match self.is_kept {
-            true => newest_version(folder).await?,
-            false => None,
+    /// What the log shows now. `None` if the table has no log.
+    pub async fn snapshot(&self) -> Result<Option<Snapshot>> {
+        let reading = async {
+            match Segment::find(&self.log.folder).await? {
+                Some(segment) => segment.replay(&self.log.folder).await.map(Some),
+                None => Ok(None),
+            }
         };
-        if version.is_none() {
+        reading.await.map_err(|error| self.explain(error))
+    }
+
+    /// The commit that the log showed, if that is beyond `number`. A log none of whose files is left
+    /// is from an earlier life of the table, and shows nothing.
+    pub async fn ahead_of(&self, number: u64) -> Result<Option<u64>> {
+        let shown = Some(self.shown.0).filter(|shown| *shown > number);
+        if shown.is_none() {
             return Ok(None);
         }
-        let table = DeltaTable::open(folder, version).await?;
-        Ok(Some(Listing {
-            commit: table.commit,
-            files: table.files().await?,
+        let stored = self.log.folder.list().await?;
+        let snapshot = match self.snapshot().await {
+            Err(error) if !is_outage(&error) => return Ok(shown),
+            snapshot => snapshot?.unwrap_or_default(),
+        };
+        Ok(shown.filter(|_| {
+            stored
+                .iter()
+                .any(|object| snapshot.adds.contains_key(&object.path))
         }))
     }
 
-    /// The commit that the log shows, if that is beyond `number`. A log none of whose files is left
-    /// is from an earlier life of the table, and shows nothing.
-    pub async fn ahead_of(&self, number: u64) -> Result<Option<u64>> {
-        let (folder, Some(version)) = (&self.log.folder, self.version) else {
-            return Ok(None);
-        };
-        let shown = Entry::read(folder, version).await?.commit;
-        if shown <= Some(number) {
-            return Ok(None);
-        }
-        let Ok(listed) = self.files_at(version).await else {
-            return Ok(shown);
-        };
-        let stored = folder.list().await?;
-        Ok(shown.filter(|_| stored.iter().any(|object| listed.contains(&object.path))))
-    }
-
-    /// Those of a table's objects that only versions from before the retention need: all that lies
-    /// before the newest checkpoint which is that old, but for what the `pinned` versions are read from.
-    pub async fn expired<'a>(
-        &self,
-        objects: &'a [Object],
-        clocks: Clocks,
-        retention: Duration,
-        pinned: &[u64],
-    ) -> Result<Vec<&'a Object>> {
-        let folder = &self.log.folder;
-        let versioned = objects.iter().filter(|object| !object.path.contains('#'));
-        let versioned = versioned.filter_map(|o| Some((entries::version_of(&o.path)?, o)));
-        let mut versioned: Vec<_> = versioned.collect();
-        versioned.sort_by_key(|(version, _)| *version);
-        let Some(&(first, _)) = versioned.first() else {
-            return Ok(Vec::new());
-        };
-        let start_of = |pinned: u64| {
-            let mut earlier = versioned
-                .iter()
-                .rev()
-                .filter(|(version, _)| *version <= pinned);
-            let checkpoint = earlier.find(|(_, o)| o.path.ends_with(".checkpoint.parquet"));
-            checkpoint.map_or(0, |(version, _)| *version)
-        };
-        let kept = Vec::from_iter(pinned.iter().map(|version| start_of(*version)..=*version));
-        let last = entries::last_checkpoint(folder).await?.unwrap_or(0);
-        for &(version, checkpoint) in versioned.iter().rev() {
-            if !checkpoint.path.ends_with(".checkpoint.parquet")
-                || version > last
-                || version == first
-            {
-                continue;
+    fn explain(&self, error: anyhow::Error) -> anyhow::Error {
+        let log = self.log.folder.locate(paths::DELTA_LOG);
+        let cure = match is_outage(&error) {
+            true => "check that it can be read and written, and the next run catches it up",
+            false => {
+                "if the next run does not mend it, have it moved away, and a run builds a new one"
             }
-            let stamped = Entry::read(folder, version).await?.stamped;
-            let is_old = |at| clocks.have_passed(retention, at, checkpoint.modified);
-            // Should the checkpoint be damaged, what came before is the only way past it.
-            if stamped.is_some_and(is_old) && self.files_at(version).await.is_ok() {
-                let earlier = versioned.iter().take_while(|(other, _)| *other < version);
-                let unpinned = earlier.filter(|(other, _)| !kept.iter().any(|k| k.contains(other)));
-                return Ok(unpinned.map(|(_, object)| *object).collect());
-            }
-        }
-        Ok(Vec::new())
-    }
-
-    /// Whether a path in a table's folder is part of its log.
-    pub fn owns(path: &str) -> bool {
-        path.split_once('/')
-            .is_some_and(|(folder, _)| folder == LOG)
-    }
-
-    async fn files_at(&self, version: u64) -> Result<HashSet<String>> {
-        let table = DeltaTable::open(&self.log.folder, Some(version)).await?;
-        table.files().await
+        };
+        error.context(format!("the Delta log {log} is not up to date ({cure})"))
     }
 }
 
-/// Brings the Delta log to `commit`, or to a later one, in one version.
-async fn catch_up(log: &Log, commit: &Commit) -> Result<()> {
-    let mut commit = commit.clone();
-    for _ in 0..ATTEMPTS {
-        let version = newest_version(&log.folder).await?;
-        let table = DeltaTable::open(&log.folder, version).await?;
-        let shown_id = match version {
-            Some(version) => Entry::read(&log.folder, version).await?.commit_id,
-            None => None,
-        };
-        // A late writer must not move the log back. What is still ahead is from an earlier life.
-        if table.commit > commit.number {
-            commit = log.require(&commit.table).await?;
-        }
-        if shown_id.as_ref() == Some(&commit.id) {
-            return Ok(());
-        }
-        let is_next = shown_id.is_some() && shown_id == commit.parent;
-        let before = match is_next && commit.operation == Operation::Increment {
-            true => unless_broken(log.read(commit.number - 1).await)?.flatten(),
-            false => None,
-        };
-        // Most commits only add files, which spares a reading of the whole log.
-        let (added, removed) = match before.and_then(|before| commit.appended_to(&before)) {
-            Some(files) => (files, HashSet::new()),
-            None => {
-                let mut listed = table.files().await?;
-                let mut files = log.files(&commit).await?;
-                files.retain(|file| !listed.remove(&file.path));
-                (files, listed)
-            }
-        };
-        // A version with no id is known by its files.
-        let is_same = table.commit == commit.number && added.is_empty() && removed.is_empty();
-        if is_same && table.has(&commit.shape)? {
-            return Ok(());
-        }
-        let adds = stream::iter(added).map(|file| adds::describe(&log.folder, file, &commit.shape));
-        let version = Version {
-            commit: commit.number,
-            commit_id: commit.id.clone(),
-            shape: commit.shape.clone(),
-            changes_data: !(is_next && commit.operation == Operation::Compact),
-            adds: adds.buffered(PARALLEL_REQUESTS).try_collect().await?,
-            removed,
-        };
-        if compute(move || table.append(version)).await? {
-            return Ok(());
-        }
-    }
-    bail!("other writers keep changing it")
+/// The pin's version, unless an erasure has cut it or the log was built anew.
+pub async fn version_held(log: &Log, hold: &Hold, pinned: &Commit) -> Result<Option<u64>> {
+    let Some(version) = hold.delta_version else {
+        return Ok(None);
+    };
+    let entry = Snapshot::of_entry(&log.folder, version).await?;
+    Ok((entry.commit_id() == Some(&pinned.id)).then_some(version))
 }

@@ -1,19 +1,20 @@
 //! A table's columns as Delta sees them.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
-use chrono::Utc;
-use delta_kernel::SnapshotRef;
-use delta_kernel::actions::Metadata;
-use delta_kernel::engine::arrow_conversion::TryFromArrow;
-use delta_kernel::schema::{DataType, SchemaRef, StructField, StructType};
 use serde_json::{Value, json};
+use uuid::Builder;
 
 use super::adds::columns_with_statistics;
-use crate::lake::commit::Shape;
+use super::snapshot::Snapshot;
+use crate::lake::commit::{Column, Shape};
+use crate::lake::store::Folder;
 use crate::table::ColumnType;
+
+const ZONELESS: &str = "timestampNtz";
+/// Features that ask nothing of a writer which sets no constraint and deletes no row in place.
+const HARMLESS: [&str; 4] = ["appendOnly", "invariants", "vacuumProtocolCheck", ZONELESS];
 
 pub fn check_columns(shape: &Shape) -> Result<()> {
     let mut names = HashMap::new();
@@ -34,68 +35,96 @@ pub fn check_columns(shape: &Shape) -> Result<()> {
     Ok(())
 }
 
-/// What the kernel is told when it creates a table. It never reaches the log.
-pub fn stand_in() -> Result<SchemaRef> {
-    let field = StructField::nullable("column", DataType::LONG);
-    Ok(Arc::new(StructType::try_new([field])?))
+/// The actions that give the log these columns; none if it has them.
+pub fn actions(shape: &Shape, known: &Snapshot, folder: &Folder) -> Result<Vec<Value>> {
+    check_columns(shape)?;
+    let mut metadata = known.metadata.clone().unwrap_or_else(|| {
+        let random = [folder.host.random(), folder.host.random()].map(u128::from);
+        let id = Builder::from_random_bytes((random[0] << 64 | random[1]).to_be_bytes());
+        json!({
+            "id": id.into_uuid().to_string(),
+            "format": {"provider": "parquet", "options": {}},
+            "partitionColumns": [],
+            "createdTime": folder.now().timestamp_millis(),
+        })
+    });
+    let fields = shape.columns.iter().map(|column| field(column, shape));
+    let schema = json!({"type": "struct", "fields": Vec::from_iter(fields)});
+    let stored = metadata["schemaString"].as_str().unwrap_or_default();
+    if serde_json::from_str::<Value>(stored).ok().as_ref() != Some(&schema) {
+        metadata["schemaString"] = schema.to_string().into();
+    }
+    declare_statistics(shape, &mut metadata["configuration"]);
+
+    let protocol = protocol(shape, known.protocol.as_ref())?;
+    let protocol = protocol.map(|protocol| json!({ "protocol": protocol }));
+    let metadata =
+        (known.metadata.as_ref() != Some(&metadata)).then(|| json!({"metaData": metadata}));
+    Ok(protocol.into_iter().chain(metadata).collect())
 }
 
-/// The actions, as lines of JSON, that give the log these columns; none if it has them.
-pub fn actions(shape: &Shape, snapshot: Option<&SnapshotRef>) -> Result<String> {
-    check_columns(shape)?;
-    let schema = Arc::new(StructType::try_from_arrow(shape.schema().as_ref())?);
-    // Field by field, because the kernel's schemas are equal in any order.
-    let has_columns = snapshot.is_some_and(|known| known.schema().fields().eq(schema.fields()));
-    let configuration = snapshot.map(|snapshot| snapshot.table_configuration());
-    let mut metadata = json!(match configuration {
-        Some(configuration) => configuration.metadata().clone(),
-        None => {
-            let now = Utc::now().timestamp_millis();
-            Metadata::try_new(None, None, schema.clone(), vec![], now, HashMap::new())?
-        }
-    });
-    if !declare_statistics(shape, &mut metadata["configuration"]) && has_columns {
-        return Ok(String::new());
+/// `None` if the known one will do. It starts as low as it can, since some readers know only
+/// version 1, and it never falls, since Delta forbids dropping a feature.
+fn protocol(shape: &Shape, known: Option<&Value>) -> Result<Option<Value>> {
+    let listed = |known: &Value| known["writerFeatures"].as_array().cloned();
+    let mut features = known.and_then(listed).unwrap_or_default();
+    let version = known.map(|known| known["minWriterVersion"].as_u64());
+    ensure!(
+        matches!(version, None | Some(Some(1 | 2 | 7)))
+            && features
+                .iter()
+                .all(|own| HARMLESS.iter().any(|name| own == name)),
+        "another engine has switched on features that Landfall cannot keep up"
+    );
+    let is_zoneless = |column: &Column| column.column_type == ColumnType::Timestamp;
+    if !shape.columns.iter().any(is_zoneless) || features.contains(&ZONELESS.into()) {
+        let lowest = json!({"minReaderVersion": 1, "minWriterVersion": 2});
+        return Ok(known.is_none().then_some(lowest));
     }
-    metadata["schemaString"] = serde_json::to_string(&schema)?.into();
-
-    // The lowest protocol that will do, even if it was higher, since some readers know only 1.
-    let mut types = shape.columns.iter().map(|column| column.column_type);
-    let has_zoneless = types.any(|column_type| column_type == ColumnType::Timestamp);
-    let lowest = json!({"minReaderVersion": 1, "minWriterVersion": 2});
-    let with_zoneless = json!({
+    // Version 2 implies these, and version 7 must name them.
+    if version == Some(Some(2)) {
+        features.extend(["appendOnly".into(), "invariants".into()]);
+    }
+    features.push(ZONELESS.into());
+    let binds_readers = |name: &&Value| *name != "appendOnly" && *name != "invariants";
+    Ok(Some(json!({
         "minReaderVersion": 3,
         "minWriterVersion": 7,
-        "readerFeatures": ["timestampNtz"],
-        "writerFeatures": ["timestampNtz"],
-    });
-    let known = configuration.map(|known| known.protocol());
-    let protocol = match (known.map(|known| known.min_reader_version()), has_zoneless) {
-        (None | Some(1), true) => Some(with_zoneless),
-        (None, false) => Some(lowest),
-        (_, false) if json!(known) == with_zoneless => Some(lowest),
-        _ => None,
-    };
-    let protocol = protocol.map(|protocol| json!({ "protocol": protocol }));
-    let actions = protocol
-        .into_iter()
-        .chain([json!({ "metaData": metadata })]);
-    Ok(actions.map(|action| format!("{action}\n")).collect())
+        "readerFeatures": Vec::from_iter(features.iter().filter(binds_readers)),
+        "writerFeatures": features,
+    })))
 }
 
-/// Whether that changed the table's properties.
-fn declare_statistics(shape: &Shape, properties: &mut Value) -> bool {
+fn field(column: &Column, shape: &Shape) -> Value {
+    let name = column.column_type.to_string();
+    let delta_type = match column.column_type {
+        ColumnType::Int8 => "byte",
+        ColumnType::Int16 => "short",
+        ColumnType::Int32 => "integer",
+        ColumnType::Int64 => "long",
+        ColumnType::Float32 => "float",
+        ColumnType::Float64 => "double",
+        ColumnType::Text => "string",
+        ColumnType::Timestamp => "timestamp_ntz",
+        ColumnType::Timestamptz => "timestamp",
+        // Delta has our names for the rest.
+        _ => &name,
+    };
+    let label = shape.labels.get(&column.name.to_lowercase());
+    let metadata = label.map_or(json!({}), |label| json!({ "comment": label }));
+    json!({"name": column.name, "type": delta_type, "nullable": true, "metadata": metadata})
+}
+
+fn declare_statistics(shape: &Shape, properties: &mut Value) {
     const NAMES: &str = "delta.dataSkippingStatsColumns";
     // Readers go by this one only if there is no list, and a list cannot be empty.
     const COUNT: &str = "delta.dataSkippingNumIndexedCols";
 
-    let before = properties.clone();
-    let mut after = before.as_object().cloned().unwrap_or_default();
+    let mut after = properties.as_object().cloned().unwrap_or_default();
     after.retain(|key, _| key != NAMES && key != COUNT);
     match columns_with_statistics(shape).join(",") {
         names if names.is_empty() => after.insert(COUNT.into(), "0".into()),
         names => after.insert(NAMES.into(), names.into()),
     };
     *properties = after.into();
-    *properties != before
 }

@@ -1,10 +1,7 @@
 //! Erasing records. `request` makes rules of what was typed, and the list of erasures keeps their
-//! rows out from then on. Under a lock, `sweep` writes each file that has any without them, and
-//! `patch` makes every commit, pin and Delta version name the new file.
+//! rows out from then on. A table whose commit does not obey that list is swept by `settle`.
 
-mod patch;
 mod request;
-mod sweep;
 
 use std::collections::BTreeSet;
 
@@ -12,13 +9,12 @@ use anyhow::{Result, ensure};
 use serde::Serialize;
 
 use self::request::{Wanted, find_column};
-pub use self::sweep::Swept;
-use self::sweep::{Stock, erased_places};
 use super::Lake;
-use super::commit::{Column, Commit, Log, paths};
+use super::commit::{Column, Commit};
 use super::data::{Erasures, FileReader, Rule};
-use super::opening::Search;
-use super::store::{Folder, Lock};
+use super::delta::version_held;
+use super::opening::{Opened, Search};
+use super::settle::{Stock, erased_places};
 use crate::table::{HashKey, TableName};
 
 /// Each is a hash in the list, which every load reads.
@@ -56,6 +52,21 @@ pub struct Receipt {
     pub entry: Option<String>,
 }
 
+/// What an erasure removes from one table's folder.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Swept {
+    /// From the table as it is now.
+    pub rows: u64,
+    /// That held any such row, whether current or not.
+    pub files: u64,
+    /// The pins that lose a row.
+    pub pins: BTreeSet<String>,
+    /// The pins that lose their Delta version, and are then read by `files --at` alone.
+    pub pins_losing_delta_version: BTreeSet<String>,
+    /// Files in the folder that Landfall did not write, and does not look into.
+    pub foreign_files: u64,
+}
+
 impl Lake {
     /// What `erase` would do. It writes nothing.
     pub async fn foresee_erasure(
@@ -63,98 +74,89 @@ impl Lake {
         request: &EraseRequest,
         current: Option<&Self>,
     ) -> Result<Receipt> {
-        let table = &request.table;
-        let (is_given, current) = (current.is_some(), self.its_current(table, current).await?);
-        let (rules, mut receipt) = self.rules_for(request, current).await?;
-        receipt.current = is_given.then(Swept::default);
-        let erasures = Erasures::of_rules(table, rules);
-        receipt.history = count(&self.log(table), table, &erasures).await?;
-        if let Some(current) = current {
-            receipt.current = Some(count(&current.log(table), table, &erasures).await?);
-        }
-        Ok(receipt)
+        Ok(self.plan_erasure(request, current).await?.1)
     }
 
-    /// If this is cut short, the same request finishes it.
+    /// If this is cut short once the entry is stored, the next command that writes finishes it.
     pub async fn erase(&self, request: &EraseRequest, current: Option<&Self>) -> Result<Receipt> {
         let table = &request.table;
-        let lock = lock_for_erasure(&self.log(table).folder).await?;
-        let its_current = self.its_current(table, current).await?;
-        let (rules, mut receipt) = self.rules_for(request, its_current).await?;
+        let (rules, mut receipt) = self.plan_erasure(request, current).await?;
         let known = self.erasures(table).await?;
         receipt.entry = Some(known.add(&self.root, table, rules).await?);
-        let erasures = self.erasures(table).await?;
-        receipt.history = self
-            .sweep(table, &erasures, erasures.revision(), &lock)
-            .await?;
-        if let Some(current) = self.its_current(table, current).await? {
-            receipt.current = Some(current.obey(table, &erasures, erasures.revision()).await?);
-        } else if let Some(current) = current {
-            receipt.current = current.clear_if_unlanded(table).await?;
+        // The history goes first, or a merge could bring the rows back.
+        self.sweep(self, table, &mut receipt.history).await?;
+        if let (Some(current), Some(swept)) = (current, &mut receipt.current) {
+            match current.is_derived_from(self, table).await? {
+                true => current.sweep(self, table, swept).await?,
+                false => receipt.current = None,
+            }
         }
-        lock.release().await?;
         Ok(receipt)
     }
 
-    /// A first merge that was killed leaves files and no commit. One that is at work starts again.
-    async fn clear_if_unlanded(&self, table: &TableName) -> Result<Option<Swept>> {
-        let log = self.log(table);
-        let mut objects = log.folder.list().await?;
-        objects.extend(log.folder.unfinished().await?);
-        if log.current().await?.is_some() {
-            return Ok(None);
-        }
-        objects.retain(|object| paths::holds_rows(&object.path));
-        for object in &objects {
-            log.folder.remove(&object.path).await?;
-        }
-        Ok(Some(Swept {
-            files: objects.len() as u64,
-            ..Swept::default()
-        }))
+    /// Also notes the pins that an earlier try has altered, and the foreign files that are left.
+    async fn sweep(&self, landed: &Self, table: &TableName, swept: &mut Swept) -> Result<()> {
+        self.obey(landed, table, true).await?;
+        let noting = self.insist(table, Search::Quick, |opened| async move {
+            let (newest, mut altered) = (&opened.head.newest, Vec::new());
+            for hold in newest.pins.iter().filter(|hold| hold.erased_rows > 0) {
+                let pinned = opened.log.pinned(hold).await?;
+                let is_altered = pinned.lineage.erasures == newest.lineage.erasures;
+                altered.extend(is_altered.then(|| hold.name.clone()));
+            }
+            Ok(Some(altered))
+        });
+        swept.pins.extend(noting.await?);
+        swept.foreign_files = self.contents(table).await?.foreign as u64;
+        Ok(())
     }
 
-    /// For a table whose commit does not obey its list of erasures.
-    pub async fn finish_erasure(&self, table: &TableName) -> Result<Swept> {
-        let erasures = self.erasures(table).await?;
-        self.obey(table, &erasures, erasures.revision()).await
-    }
-
-    /// Takes the lock, and sweeps.
-    pub(super) async fn obey(
+    async fn plan_erasure(
         &self,
-        table: &TableName,
-        erasures: &Erasures,
-        revision: Option<String>,
-    ) -> Result<Swept> {
-        let lock = lock_for_erasure(&self.log(table).folder).await?;
-        let swept = self.sweep(table, erasures, revision, &lock).await?;
-        lock.release().await?;
-        Ok(swept)
-    }
-
-    /// Read it after the table's commit: an erasure that is not in it yet makes a later commit.
-    pub(super) async fn erasures(&self, table: &TableName) -> Result<Erasures> {
-        Erasures::read(&self.root, table).await
+        request: &EraseRequest,
+        current: Option<&Self>,
+    ) -> Result<(Vec<Rule>, Receipt)> {
+        let table = &request.table;
+        let its_current = self.its_current(table, current).await?;
+        let planning = self.insist(table, Search::Quick, |opened| async move {
+            let stock = Stock::of(&opened).await?;
+            let (rules, mut receipt) = self
+                .rules_for(request, &opened, &stock, its_current)
+                .await?;
+            let erasures = Erasures::of_rules(table, rules.clone());
+            receipt.history = count(&opened, &stock, &erasures).await?;
+            Ok(Some((rules, receipt, erasures)))
+        });
+        let (rules, mut receipt, erasures) = planning.await?;
+        receipt.current = current.map(|_| Swept::default());
+        if let (Some(current), erasures) = (its_current, &erasures) {
+            let counting = current.insist(table, Search::Quick, |opened| async move {
+                count(&opened, &Stock::of(&opened).await?, erasures)
+                    .await
+                    .map(Some)
+            });
+            receipt.current = Some(counting.await?);
+        }
+        Ok((rules, receipt))
     }
 
     /// The matches and, if there is a key, every record that has ever had a matching row.
     async fn rules_for(
         &self,
         request: &EraseRequest,
+        opened: &Opened,
+        stock: &Stock,
         current: Option<&Self>,
     ) -> Result<(Vec<Rule>, Receipt)> {
-        let table = &request.table;
-        let (log, _, commit) = self.open_table(table, Search::Quick).await?.landed(table)?;
-        self.refuse_current_table(&commit)?;
-        let stock = Stock::of(&log, table).await?;
+        let (log, commit) = (&opened.log, opened.landed()?);
+        self.refuse_current_table(commit)?;
         let wanted = Wanted::new(&request.matches, &stock.columns, request.hash_key.as_ref());
         let wanted = wanted.map_err(BadMatch)?;
-        let key = key_of(request, &commit, current).await?;
+        let key = key_of(request, commit, current).await?;
 
         let mut keys = BTreeSet::new();
         let (mut rows, mut near_matches, mut unsearched_files) = (0, 0, 0);
-        for file in &stock.files {
+        for file in stock.files.values() {
             let (wanted, key) = (wanted.clone(), key.clone());
             let judging = async {
                 let names = wanted.columns.iter().chain(&key).map(|column| &column.name);
@@ -175,13 +177,9 @@ impl Lake {
                 };
                 reader.all_rows()?.flat_map(judge).await
             };
-            let met = match judging.await {
-                Ok(met) => met,
-                Err(error) => stock
-                    .excuse(&log.folder, file, error)
-                    .await
-                    .map(|()| Vec::new())?,
-            };
+            let met = stock
+                .unless_ruined(file, judging.await)?
+                .unwrap_or_default();
             for (is_exact, hash) in met {
                 keys.extend(hash.filter(|_| is_exact));
                 rows += u64::from(is_exact);
@@ -218,17 +216,6 @@ impl Lake {
     }
 }
 
-/// One erasure at a time rewrites a table's folder.
-pub(super) async fn lock_for_erasure(table: &Folder) -> Result<Lock> {
-    let holder = format!("another erasure in {}", table.location());
-    Lock::take(table.child(paths::ERASING), &holder).await
-}
-
-/// Whether an erasure is at work in the table's folder, or was killed there.
-pub(super) async fn is_locked(table: &Folder) -> Result<bool> {
-    Ok(!table.child(paths::ERASING).list().await?.is_empty())
-}
-
 /// The config's, or else the one that the current table, the gateway or the source has left on record.
 async fn key_of(
     request: &EraseRequest,
@@ -238,18 +225,17 @@ async fn key_of(
     let mut merged_by = None;
     if let Some(current) = current {
         let derived = current
-            .log(&commit.table)
-            .require(&commit.table)
+            .head_of(&commit.table)
             .await?
+            .newest
+            .state
             .lineage
             .derived;
         merged_by = derived.and_then(|derived| Some(derived.keying?.key));
     }
     let told = commit.lineage.catalog.as_ref().map(|keys| keys.key.clone());
     let told = told.filter(|key| !key.is_empty());
-    let known = merged_by
-        .or(told)
-        .unwrap_or(commit.lineage.primary_key.clone());
+    let known = (merged_by.or(told)).unwrap_or(commit.lineage.primary_key.clone());
     let columns = |names: &[String]| -> Result<Vec<_>> {
         names
             .iter()
@@ -262,28 +248,27 @@ async fn key_of(
     }
 }
 
-async fn count(log: &Log, table: &TableName, erasures: &Erasures) -> Result<Swept> {
-    let stock = Stock::of(log, table).await?;
-    let (mut swept, mut pins) = (Swept::default(), BTreeSet::new());
-    for file in &stock.files {
-        let rows = match erased_places(&log.folder, file, erasures).await {
-            Ok(places) => places.len() as u64,
-            Err(error) => stock.excuse(&log.folder, file, error).await.map(|()| 0)?,
-        };
-        if rows > 0 {
+async fn count(opened: &Opened, stock: &Stock, erasures: &Erasures) -> Result<Swept> {
+    let mut swept = Swept {
+        foreign_files: stock.foreign,
+        ..Swept::default()
+    };
+    for (path, file) in &stock.files {
+        let places = erased_places(&opened.log.folder, file, erasures).await;
+        if let rows @ 1.. = stock.unless_ruined(file, places)?.unwrap_or_default().len() {
             swept.files += 1;
-            swept.rows += if stock.current.contains(&file.path) {
-                rows
-            } else {
-                0
-            };
+            swept.rows += rows as u64 * u64::from(stock.current.contains(path));
             let holders = stock
                 .pinned
                 .iter()
-                .filter(|(_, paths)| paths.contains(&file.path));
-            pins.extend(holders.map(|(name, _)| name.clone()));
+                .filter(|(_, paths)| paths.contains(path));
+            swept.pins.extend(holders.map(|(name, _)| name.clone()));
         }
     }
-    (swept.pins, swept.foreign_files) = (Vec::from_iter(pins), stock.foreign);
+    for hold in &opened.head.newest.pins {
+        let pinned = opened.log.pinned(hold).await?;
+        let version = version_held(&opened.log, hold, &pinned).await?;
+        (swept.pins_losing_delta_version).extend(version.map(|_| hold.name.clone()));
+    }
     Ok(swept)
 }

@@ -1,21 +1,19 @@
 //! Keeping hidden columns out of a table, and hashed ones under one key.
 
 use anyhow::{Result, bail, ensure};
+use futures::TryStreamExt;
 
 use super::{Incompatible, LoadRequest};
-use crate::lake::commit::{Column, Commit, Log, unless_broken};
+use crate::lake::commit::{Column, Commit};
 use crate::lake::data::cursor::CURSOR;
-use crate::table::{Hidden, TableName, TableSettings};
+use crate::lake::opening::Opened;
+use crate::table::{Hidden, TableSettings};
 
 /// Fails if the folder has a hidden column in the clear, in any state that can still be read. It is
 /// not removed unasked: a slip in a glob would then empty every pinned close.
-pub async fn refuse_clear_columns(
-    log: &Log,
-    table: &TableName,
-    newest: Option<&Commit>,
-    hidden: &Hidden,
-) -> Result<()> {
-    if hidden.is_empty() || newest.is_some_and(|commit| commit.lineage.hidden == *hidden) {
+pub async fn refuse_clear_columns(opened: &Opened, hidden: &Hidden) -> Result<()> {
+    let (log, table, newest) = (&opened.log, &opened.table, &opened.head.newest);
+    if hidden.is_empty() || newest.lineage.hidden == *hidden {
         return Ok(());
     }
     let check = |commit: &Commit| {
@@ -33,16 +31,14 @@ pub async fn refuse_clear_columns(
         }
         Ok(())
     };
-    for (number, _) in log.records().await? {
-        unless_broken(log.read(number).await)?
-            .flatten()
-            .iter()
-            .try_for_each(check)?;
+    let mut past = log.past(&opened.head).await?;
+    while let Some((commit, _)) = past.try_next().await? {
+        commit.iter().try_for_each(check)?;
     }
-    log.pins()
-        .await?
-        .iter()
-        .try_for_each(|pinned| check(&pinned.commit))
+    for hold in &newest.pins {
+        check(&log.pinned(hold).await?)?;
+    }
+    Ok(())
 }
 
 /// Another key would split every record and break every join, and no key would land the values.

@@ -13,7 +13,7 @@ use crate::lake::data::retype;
 use crate::table::{ColumnType, TableSettings};
 
 /// How rows with the `incoming` columns are landed.
-pub struct Plan {
+pub struct Fit {
     pub incoming: Vec<Column>,
     /// The table's shape once they are.
     pub shape: Shape,
@@ -26,7 +26,7 @@ pub struct Plan {
     pub drift: Vec<String>,
 }
 
-impl Plan {
+impl Fit {
     pub fn fresh(incoming: Vec<Column>) -> Self {
         let shape = Shape {
             columns: incoming.clone(),

@@ -1,20 +1,41 @@
 //! Making a load's files current.
 
+use std::collections::HashSet;
+use std::mem::replace;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use chrono::{DateTime, Utc};
 
-use super::drift::{self, Plan};
+use super::drift::{self, Fit};
 use super::part::Seen;
 use super::same::has_same_rows;
 use super::target::{Target, explain_misfit};
 use super::watermark::Circumstances;
 use super::{Finished, IdleRead, Load, definition};
-use crate::lake::commit::{Commit, DataFile, Lineage, Operation, Progress};
+use crate::lake::commit::{Change, Commit, DataFile, Keeps, Lineage, State};
 use crate::lake::data::{FileReader, Staged};
-use crate::lake::store::unique_id;
+
+pub enum Outcome {
+    Landed(Box<Committed>),
+    /// Nothing was committed.
+    Again(Again),
+}
+
+/// Why a table must be read once more.
+#[derive(Debug, PartialEq)]
+pub enum Again {
+    /// An erasure, a restore, a drop or `prune` came between. The same request will do.
+    Overtaken,
+    /// Records have gone back to an earlier row. The request must name their keys as `returned`.
+    RecordsReturned(Arc<HashSet<u128>>),
+    /// The source no longer has the rows that were landed last, so the request must `reread`. It is
+    /// not sure if a record or two that changed in place would look the same.
+    CursorWentBack { is_sure: bool },
+    /// At these cursors of the `surplus`, new rows cannot be told from rows that have changed.
+    UnclearSurplus(HashSet<i64>),
+}
 
 #[derive(Clone, Debug, Default)]
 pub struct Committed {
@@ -37,225 +58,205 @@ pub struct Committed {
     /// How the columns have changed, in words.
     pub drift: Vec<String>,
     pub warnings: Vec<String>,
+    /// A mirror or an erasure has yet to catch up with the commit, which `Lake::settle` sees to.
+    pub is_unsettled: bool,
     pub encode: Duration,
     pub upload: Duration,
 }
 
-/// What a commit is to change.
-struct Change<'a> {
-    plan: &'a Plan,
-    progress: Progress,
-    /// The landed files that stay, where that is not all of them.
-    kept: Option<Vec<DataFile>>,
-    added: Vec<DataFile>,
-}
-
 impl Load {
-    /// Makes the parts' files current, together with the watermark. On failure they are deleted,
+    /// Makes the parts' files current, together with the watermark. Otherwise they are deleted,
     /// unless the store left it unknown whether the commit was made.
-    pub async fn commit(&self, parts: Vec<Finished>) -> Result<Committed> {
+    pub async fn commit(&self, parts: Vec<Finished>) -> Result<Outcome> {
         let mut staged = self.output.staged();
-        let committed = self.try_commit(parts, &mut staged).await;
+        let outcome = self.try_commit(parts, &mut staged).await;
         staged.delete().await;
-        committed
+        outcome
     }
 
-    /// In place of an increment that is known to find nothing. It only brings a Delta log up to date.
-    pub async fn pass(&self) -> Result<Committed> {
-        let (_, commit) = self.landed()?;
-        let (highest_cursor, loaded_at) = (self.progress.watermark, commit.loaded_at);
+    /// In place of an increment that is known to find nothing.
+    pub fn pass(&self) -> Result<Committed> {
+        let (highest_cursor, committed) = (self.progress.watermark, self.under(self.landed()?.1));
         let idle = self.request.idle.clone();
         Ok(Committed {
-            total_rows: commit.rows,
             watermark: (self.from.zip(highest_cursor)).map(|((kind, _), at)| kind.show(at)),
             highest_cursor,
-            loaded_at,
-            idle: idle.filter(|idle| idle.loaded_at == loaded_at),
-            warnings: Vec::from_iter(self.mirror.follow(&commit).await),
-            ..Committed::default()
+            idle: idle.filter(|idle| idle.loaded_at == committed.loaded_at),
+            ..committed
         })
     }
 
-    async fn try_commit(&self, mut parts: Vec<Finished>, staged: &mut Staged) -> Result<Committed> {
+    fn under(&self, commit: &Commit) -> Committed {
+        Committed {
+            total_rows: commit.rows,
+            loaded_at: commit.loaded_at,
+            is_unsettled: self.opened.mirror.is_behind(commit) || self.erasures.are_owed_by(commit),
+            ..Committed::default()
+        }
+    }
+
+    async fn try_commit(&self, mut parts: Vec<Finished>, staged: &mut Staged) -> Result<Outcome> {
         // The parts stay until the end, since dropping one frees the rows that it matched.
         let (target, seen, circumstances) = gather(&mut parts, staged)?;
-        let (plan, reach) = (&target.plan, target.reach.as_ref());
-        let added_rows = staged.files.iter().map(|file| file.rows).sum();
-        let mut warnings = Vec::from_iter(self.check_shrink(added_rows).await?);
-        let mut progress = Progress::default();
-        if let Some(reach) = reach {
-            let reviewed = self.review(&parts, reach, &seen, &circumstances).await?;
-            progress = reviewed.0;
-            warnings.extend(reviewed.1);
+        let (fit, reach) = (&target.fit, target.reach.as_ref());
+        let rows = staged.files.iter().map(|file| file.rows).sum();
+        let mut warnings = Vec::from_iter(self.check_shrink(rows).await?);
+        if let Some(again) = reach.and_then(|reach| self.objection(&parts, reach, &seen)) {
+            return Ok(Outcome::Again(again));
         }
+        let (progress, remarks) = self.review(&target, &seen, &circumstances).await?;
+        warnings.extend(remarks);
         if self.base.is_none() && staged.files.is_empty() {
-            staged.absorb(self.output.empty_file(plan.schema.clone(), 0).await?);
+            staged.absorb(self.output.empty_file(fit.schema.clone(), 0).await?);
         }
-        let added = staged.files.clone();
-        let kept = match &self.base {
-            None => Some(Vec::new()),
-            Some(_) if plan.retyped.is_empty() => None,
-            Some(base) => {
-                let rewritten = self.rewrite(base, plan, staged).await;
-                Some(rewritten.map_err(explain_misfit)?)
+        let state = State {
+            loaded_at: self.output.folder.now(),
+            increment: definition::of(&self.request.settings),
+            progress: progress.clone(),
+            lineage: self.lineage(rows),
+            shape: fit.shape.clone(),
+            ..State::default()
+        };
+        let (state, keeps, changed) = self.with_its_files(state, fit, staged).await?;
+        let (encode, upload) = (staged.encode, staged.upload);
+        let (files, bytes) = (
+            staged.files.len(),
+            staged.files.iter().map(|f| f.bytes).sum(),
+        );
+
+        let idle =
+            (self.current.as_deref()).filter(|now| keeps == Keeps::All && is_idle(now, &state));
+        let committed = match idle {
+            Some(commit) => self.under(commit),
+            None => {
+                let known = (&self.opened.log, &self.opened.head.newest);
+                let author = self.opened.author(&self.request.run_id);
+                match staged
+                    .commit(known, &author, &Change::Load(state, keeps))
+                    .await?
+                {
+                    Ok(commit) => self.under(&commit),
+                    Err(conflict) if conflict.is_rival() => bail!(conflict),
+                    Err(_) => return Ok(Outcome::Again(Again::Overtaken)),
+                }
             }
         };
-        staged.confirm().await?;
-
-        let mut committed = Committed {
-            rows: added_rows,
-            total_rows: 0,
-            changed: added_rows > 0 || !plan.drift.is_empty(),
-            files: staged.files.len(),
-            bytes: staged.files.iter().map(|file| file.bytes).sum(),
-            watermark: reach
-                .zip(progress.watermark)
-                .map(|(reach, at)| reach.kind.show(at)),
+        Ok(Outcome::Landed(Box::new(Committed {
+            rows,
+            changed,
+            files,
+            bytes,
+            watermark: (reach.zip(progress.watermark)).map(|(reach, at)| reach.kind.show(at)),
             highest_cursor: progress.watermark,
-            loaded_at: self.began,
-            idle: None,
+            idle: idle.and(self.base.as_ref()).map(|base| IdleRead {
+                loaded_at: base.loaded_at,
+                progress,
+            }),
             drift: match (&self.base, &self.current) {
-                (None, Some(old)) => drift::between(&old.shape.columns, &plan.shape.columns),
-                _ => plan.drift.clone(),
+                (None, Some(old)) => drift::between(&old.shape.columns, &fit.shape.columns),
+                _ => fit.drift.clone(),
             },
             warnings,
-            encode: staged.encode,
-            upload: staged.upload,
-        };
-        let change = Change {
-            plan,
-            progress,
-            kept,
-            added,
-        };
-        let commit = match self
-            .base
-            .as_deref()
-            .filter(|base| self.is_idle(base, &change))
-        {
-            Some(base) => {
-                let (loaded_at, progress) = (base.loaded_at, change.progress);
-                committed.idle = Some(IdleRead {
-                    loaded_at,
-                    progress,
-                });
-                base.clone()
+            encode,
+            upload,
+            ..committed
+        })))
+    }
+
+    /// Also tells which landed files stay, and whether the table's data changes.
+    async fn with_its_files(
+        &self,
+        state: State,
+        fit: &Fit,
+        staged: &mut Staged,
+    ) -> Result<(State, Keeps, bool)> {
+        let mut state = state.with_files(staged.files.clone());
+        let adds = state.rows > 0 || !fit.drift.is_empty();
+        match (&self.base, &self.current) {
+            (Some(_), _) if fit.retyped.is_empty() => Ok((state, Keeps::All, adds)),
+            (Some(base), _) => {
+                let mut files = self
+                    .rewrite(base, fit, staged)
+                    .await
+                    .map_err(explain_misfit)?;
+                files.append(&mut state.files);
+                Ok((state.with_files(files), Keeps::Some, true))
             }
-            None => self.append(&change, staged).await?,
-        };
-        if self.base.is_none() {
-            committed.changed = match &self.current {
-                Some(before) => !has_same_rows(&self.log, before, &commit).await,
-                None => true,
-            };
+            (None, Some(old)) if has_same_rows(&self.opened.log, old, &state).await => {
+                if self.request.full_refresh || state.increment.is_some() {
+                    return Ok((state, Keeps::None, false));
+                }
+                replace(staged, self.output.staged()).delete().await;
+                state.lineage.life = old.lineage.life.clone();
+                Ok((state.with_files(Vec::new()), Keeps::All, false))
+            }
+            (None, _) => Ok((state, Keeps::None, true)),
         }
-        (committed.total_rows, committed.loaded_at) = (commit.rows, commit.loaded_at);
-        committed.warnings.extend(self.mirror.follow(&commit).await);
-        Ok(committed)
     }
 
     /// Gives the landed files their new types, and returns the files that then hold their rows.
     async fn rewrite(
         &self,
         base: &Commit,
-        plan: &Plan,
+        fit: &Fit,
         staged: &mut Staged,
     ) -> Result<Vec<DataFile>> {
-        let folder = &self.log.folder;
+        let folder = &self.output.folder;
         let mut kept = Vec::new();
-        for file in self.log.files(base).await? {
+        for file in self.opened.log.files(base).await? {
             let held = FileReader::open(folder, &file).await?.schema().clone();
-            if !plan.retyped.iter().any(|name| held.index_of(name).is_ok()) {
+            if !fit.retyped.iter().any(|name| held.index_of(name).is_ok()) {
                 kept.push(file);
                 continue;
             }
-            let rewritten = self.output.rewrite(&[file], plan.schema.clone()).await?;
+            let rewritten = self.output.rewrite(&[file], fit.schema.clone()).await?;
             kept.extend(rewritten.files.iter().cloned());
             staged.absorb(rewritten);
         }
         Ok(kept)
     }
 
-    /// Whether the commit that is there serves as well as a new one would.
-    fn is_idle(&self, base: &Commit, change: &Change) -> bool {
-        change.added.is_empty()
-            && change.plan.shape == base.shape
-            && change.progress.is_covered_by(&base.progress)
-            && self.lineage(change) == base.lineage
-            && definition::of(&self.request.settings) == base.increment
-    }
-
-    async fn append(&self, change: &Change<'_>, staged: &mut Staged) -> Result<Commit> {
-        let mut current = self.current.as_deref().cloned();
-        let last_load = current.as_ref().map(|commit| commit.last_load);
-        loop {
-            let mut commit = self.commit_after(current.as_ref(), change);
-            if staged.commit(&self.log, &mut commit).await? {
-                return Ok(commit);
-            }
-
-            // A compaction changes no row, so this load still holds on top of it.
-            let winner = self.log.require(&self.request.table).await?;
-            let keeps_old_files = change.kept.as_ref().is_some_and(|kept| !kept.is_empty());
-            if Some(winner.last_load) != last_load || keeps_old_files {
-                bail!(
-                    "another writer ({}) committed this table first, so this load was dropped and \
-                     nothing is lost; let one run at a time land a table",
-                    winner.run_id
-                );
-            }
-            current = Some(winner);
-        }
-    }
-
-    fn commit_after(&self, current: Option<&Commit>, change: &Change) -> Commit {
-        let request = &self.request;
-        let operation = match self.base {
-            Some(_) => Operation::Increment,
-            None => Operation::Full,
-        };
-        let shape = change.plan.shape.clone();
-        let mut commit = Commit::after(current, &request.table, &request.run_id, operation, shape);
-        commit.increment = definition::of(&request.settings);
-        commit.progress = change.progress.clone();
-        commit.lineage = self.lineage(change);
-        commit.lineage.guarded |= current.is_some_and(|current| current.lineage.guarded);
-        if let Some(kept) = &change.kept {
-            commit.clear_files();
-            commit.add_files(kept.iter().cloned());
-        }
-        commit.add_files(change.added.iter().cloned());
-        commit
-    }
-
-    fn lineage(&self, change: &Change) -> Lineage {
-        let before = self.current.as_ref().map(|commit| &commit.lineage);
+    fn lineage(&self, added_rows: u64) -> Lineage {
+        let (head, settings) = (&self.opened.head, &self.request.settings);
+        let before = &head.newest.lineage;
         let mut lineage = match &self.base {
             Some(base) => base.lineage.clone(),
             None => Lineage {
-                source: before.and_then(|before| before.source.clone()),
-                history: before.and_then(|before| before.history.clone()),
-                guarded: self.is_guarded,
-                erasures: before.map_or(self.erasures.revision(), |before| before.erasures.clone()),
-                whole_rows: Some(change.added.iter().map(|file| file.rows).sum()),
+                source: before.source.clone(),
+                history: before.history.clone(),
+                // Only a table with no past at all obeys every erasure by having just been read.
+                erasures: match head.newest.number == head.dropped_at {
+                    true => self.erasures.revision(),
+                    false => before.erasures.clone(),
+                },
+                whole_rows: Some(added_rows),
+                primary_key: before.primary_key.clone(),
                 ..Lineage::default()
             },
         };
         lineage.source = self.request.source.clone().or(lineage.source);
-        lineage.catalog = self.request.settings.catalog.clone();
-        lineage.primary_key = match (&self.request.settings.primary_key, before) {
-            (untold, Some(before)) if untold.is_empty() => before.primary_key.clone(),
-            (told, _) => told.clone(),
-        };
-        lineage.fitted = definition::column_names(&self.request.settings);
-        lineage.hidden = self.request.settings.hidden.clone();
-        lineage.history.get_or_insert_with(unique_id);
-        lineage.life.get_or_insert_with(unique_id);
-        if let Some(base) = self.base.as_ref().filter(|_| !change.added.is_empty()) {
+        lineage.catalog = settings.catalog.clone();
+        if !settings.primary_key.is_empty() {
+            lineage.primary_key = settings.primary_key.clone();
+        }
+        lineage.fitted = definition::column_names(settings);
+        lineage.hidden = settings.hidden.clone();
+        for name in [&mut lineage.history, &mut lineage.life] {
+            name.get_or_insert_with(|| self.output.folder.unique_id());
+        }
+        if let Some(base) = self.base.as_ref().filter(|_| added_rows > 0) {
             lineage.note_read(base.rows);
         }
         lineage
     }
+}
+
+/// Whether the commit that is there serves as well as one that adds this state would.
+fn is_idle(now: &Commit, state: &State) -> bool {
+    state.files.is_empty()
+        && (&state.shape, &state.lineage, &state.increment)
+            == (&now.shape, &now.lineage, &now.increment)
+        && state.progress.is_covered_by(&now.progress)
 }
 
 /// Moves the parts' files into `staged`, and adds up what they saw.

@@ -19,28 +19,25 @@ mod zoneless;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use arrow::datatypes::SchemaRef;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use super::Lake;
-use super::commit::{Commit, Log, Progress};
+use super::commit::{Change, Commit, Keeps, Progress, State};
 use super::data::Erasures;
 use super::data::cursor::CURSOR;
 use super::data::{Keyed, Output};
-use super::delta::Mirror;
-use super::opening::Opened;
+use super::opening::{Opened, Search};
 use crate::proto::{CursorValue, SourceClock};
 use crate::table::{ColumnType, Lookback, Records, TableName, TableSettings};
 pub(super) use clear::refuse_clear_columns;
 use cursor_kind::CursorKind;
-use drift::Plan;
+use drift::Fit;
 pub(super) use drift::between as drift_between;
-pub use finish::Committed;
-pub use overlap::{CursorWentBack, UnclearSurplus};
+pub use finish::{Again, Committed, Outcome};
 pub use part::{Finished, Part};
-pub use returns::RecordsReturned;
 use target::{Overlap, Target};
 use watermark::Reach;
 
@@ -48,16 +45,13 @@ use watermark::Reach;
 pub struct Load {
     request: LoadRequest,
     began: DateTime<Utc>,
-    mirror: Mirror,
-    log: Log,
+    opened: Opened,
     output: Output,
-    zoneless_as_utc: Option<bool>,
+    lake: Lake,
     current: Option<Arc<Commit>>,
     /// The current commit, if this load adds to it.
     base: Option<Arc<Commit>>,
     erasures: Erasures,
-    /// It has pins or erasures that its commit, being lost, may not tell of.
-    is_guarded: bool,
     /// What an increment goes on from, and where it starts to read.
     progress: Progress,
     from: Option<(CursorKind, i64)>,
@@ -132,29 +126,20 @@ impl Lake {
     /// Reads the table's current commit and chooses between a full load and an increment. It writes
     /// nothing.
     pub async fn begin(&self, mut request: LoadRequest) -> Result<Load> {
-        let opened = self.open_to_load(&request.table, request.full_refresh);
-        let Opened {
-            log,
-            mirror,
-            commit,
-        } = opened.await?;
-        let current = commit.map(Arc::new);
+        let search = match request.full_refresh {
+            true => Search::Forgiving,
+            false => Search::Quick,
+        };
+        let opened = self.open_table(&request.table, search).await?;
+        let current = opened.commit().cloned().map(Arc::new);
         if let Some(current) = &current {
             check_source(current, &request)?;
             self.refuse_current_table(current)?;
             clear::check_hashes(current, &request)?;
         }
         request.settings.check_hidden()?;
-        refuse_clear_columns(
-            &log,
-            &request.table,
-            current.as_deref(),
-            &request.settings.hidden,
-        )
-        .await?;
+        refuse_clear_columns(&opened, &request.settings.hidden).await?;
         let erasures = self.erasures(&request.table).await?;
-        let is_guarded =
-            !erasures.is_empty() || (log.lost_up_to > 0 && !log.pin_names().await?.is_empty());
         let stored_keys = current.as_ref().and_then(|c| c.lineage.catalog.as_ref());
         (request.settings).adopt_keys(stored_keys, request.full_refresh)?;
         if request.columns.is_none()
@@ -166,7 +151,7 @@ impl Lake {
         let base = base.filter(|commit| commit.increment.is_some() && !request.full_refresh);
         let widens = definition::choose_records(&mut request, current.as_deref(), base.as_deref())?;
         request.reread |= widens;
-        let (began, mut progress, mut from) = (Utc::now(), Progress::default(), None);
+        let (began, mut progress, mut from) = (self.root.now(), Progress::default(), None);
         if let Some(base) = &base {
             let columns = request.columns.as_deref().unwrap_or_default();
             definition::check(base, &request.settings, columns, widens)?;
@@ -184,21 +169,18 @@ impl Lake {
             }
         }
         Ok(Load {
-            output: Output {
-                folder: log.folder.clone(),
-                run_id: request.run_id.clone(),
-                encoder: self.options.encoder.clone(),
-                has_cursor: request.settings.increment.is_some(),
-            },
+            output: self.output(
+                &opened,
+                &request.run_id,
+                request.settings.increment.is_some(),
+            ),
+            lake: self.clone(),
             request,
             began,
             progress,
-            zoneless_as_utc: self.options.zoneless_as_utc,
-            mirror,
-            log,
+            opened,
             current,
             base,
-            is_guarded,
             erasures,
             from,
             targets: Mutex::default(),
@@ -207,8 +189,8 @@ impl Lake {
 
     /// `None` if the table has no commit, and empty if that names no source.
     pub async fn source_of(&self, table: &TableName) -> Result<Option<String>> {
-        let commit = self.log(table).current_of(table).await?;
-        Ok(commit.map(|commit| commit.lineage.source.unwrap_or_default()))
+        let commit = self.commit_of(table).await?;
+        Ok(commit.map(|commit| commit.state.lineage.source.unwrap_or_default()))
     }
 
     /// Gives a history's own settings to those that say nothing of them.
@@ -218,7 +200,8 @@ impl Lake {
         settings: &mut TableSettings,
         clock_cursor: &str,
     ) -> Result<()> {
-        if let Some(landed) = self.log(table).require(table).await?.increment {
+        let opened = self.open_table(table, Search::Quick).await?;
+        if let Some(landed) = opened.landed()?.increment.clone() {
             definition::fill_in(settings, landed, clock_cursor);
         }
         Ok(())
@@ -230,17 +213,17 @@ impl Lake {
         table: &TableName,
         settings: &mut TableSettings,
     ) -> Result<()> {
-        let commit = self.log(table).current_of(table).await?;
-        settings.adopt_keys(commit.and_then(|c| c.lineage.catalog).as_ref(), false)
+        let commit = self.commit_of(table).await?;
+        settings.adopt_keys(commit.and_then(|c| c.state.lineage.catalog).as_ref(), false)
     }
 
     /// In lower case, the names that are known to have fitted a column of the table, or of another
     /// that shared its `include` or `exclude`.
     pub async fn names_known_to(&self, table: &TableName) -> Result<BTreeSet<String>> {
-        let Some(commit) = self.log(table).current_of(table).await? else {
+        let Some(commit) = self.commit_of(table).await? else {
             return Ok(BTreeSet::new());
         };
-        let mut names = commit.lineage.fitted;
+        let mut names = commit.lineage.fitted.clone();
         names.extend(commit.shape.columns.iter().map(|c| c.name.to_lowercase()));
         Ok(names)
     }
@@ -297,14 +280,13 @@ impl Load {
     }
 
     /// The table as it was when the load began.
-    pub(super) fn landed(&self) -> Result<(Log, Arc<Commit>)> {
-        let commit = self.current.clone();
-        let commit = commit.with_context(|| self.log.not_landed(&self.request.table))?;
+    pub(super) fn landed(&self) -> Result<(&Opened, &Commit)> {
+        let commit = self.opened.landed()?;
         ensure!(
             commit.increment.is_some() == self.request.settings.increment.is_some(),
             "the config lands it in increments, but it was last landed whole; run it first"
         );
-        Ok((self.log.clone(), commit))
+        Ok((&self.opened, commit))
     }
 
     /// The types to ask the source for: the overrides, the widened columns and, in an increment,
@@ -325,7 +307,7 @@ impl Load {
     }
 
     pub fn times_as_text(&self) -> bool {
-        self.mirror.lacks_times()
+        self.opened.mirror.lacks_times()
     }
 
     pub fn previous(&self) -> Option<Previous> {
@@ -341,35 +323,39 @@ impl Load {
         let mut incoming = drift::columns_of(&schema)?;
         self.mark_widened(&mut incoming);
         clear::mark_hashed(&mut incoming, &self.request.settings)?;
-        let mut targets = self.targets.lock().expect("planning does not panic");
-        if let Some(target) = targets.iter().find(|t| t.plan.incoming == incoming) {
+        let (table, run_id) = (&self.request.table, &self.request.run_id);
+        if !self.opened.head.has_hint && self.lake.reported(run_id, table).await?.is_none() {
+            self.opened.ensure_hint().await?;
+        }
+        let mut targets = self.targets.lock().expect("fitting does not panic");
+        if let Some(target) = targets.iter().find(|t| t.fit.incoming == incoming) {
             return Ok(Part::new(target.clone(), &self.output));
         }
         let settings = &self.request.settings;
         let landed = self.base.as_ref().map(|base| &base.shape);
-        let mut plan = match landed {
-            Some(shape) => Plan::onto(&shape.as_read(), incoming, settings, self.times_as_text())?,
-            None => Plan::fresh(incoming),
+        let mut fit = match landed {
+            Some(shape) => Fit::onto(&shape.as_read(), incoming, settings, self.times_as_text())?,
+            None => Fit::fresh(incoming),
         };
-        plan.land_zoneless(self.lands_zoneless_as_utc(), landed);
-        plan.shape.labels = self.labels();
-        plan.schema = plan.shape.schema();
-        self.mirror.admit(&plan.shape)?;
-        self.erasures.check(&plan.incoming)?;
+        fit.land_zoneless(self.lands_zoneless_as_utc(), landed);
+        fit.shape.labels = self.labels();
+        fit.schema = fit.shape.schema();
+        self.opened.mirror.admit(&fit.shape)?;
+        self.erasures.check(&fit.incoming)?;
         if self.output.has_cursor {
-            let last = plan.incoming.last().map(|column| column.name.as_str());
+            let last = fit.incoming.last().map(|column| column.name.as_str());
             ensure!(last == Some(CURSOR), "the sidecar sent no `{CURSOR}`");
         }
         let from = self.window_start();
         // A key that does not fit is for the current table to report.
-        let keyed = Keyed::of(&plan.shape, settings).unwrap_or(None);
+        let keyed = Keyed::of(&fit.shape, settings).unwrap_or(None);
         let overlaps = self
             .base
             .as_ref()
-            .map(|base| Overlap::all(&self.log, base, from));
+            .map(|base| Overlap::all(&self.opened.log, base, from));
         let target = Arc::new(Target {
-            reach: Reach::of(&plan.shape, &self.request, self.began)?,
-            plan: Arc::new(plan),
+            reach: Reach::of(&fit.shape, &self.request, self.began)?,
+            fit: Arc::new(fit),
             watermark: self.progress.watermark,
             keyed: keyed.filter(|_| settings.records != Records::AllVariations),
             erasures: self.erasures.clone(),
@@ -396,7 +382,7 @@ impl Load {
 
     /// All that decides what a read would land, but for the source's rows.
     pub fn terms(&self) -> String {
-        let (settings, zoneless) = (&self.request.settings, self.zoneless_as_utc);
+        let (settings, zoneless) = (&self.request.settings, self.lake.options.zoneless_as_utc);
         format!("{settings:?} {zoneless:?} {}", self.times_as_text())
     }
 
@@ -405,11 +391,9 @@ impl Load {
         self.erasures.columns().cloned().collect()
     }
 
-    /// An erasure was cut short, or the table was landed by a release that knows of none.
-    pub fn owes_erasure(&self) -> bool {
-        let revision = self.erasures.revision();
-        let lags = |commit: &Arc<Commit>| commit.lineage.erasures != revision;
-        revision.is_some() && self.current.as_ref().is_some_and(lags)
+    /// Whether `Lake::settle` must come first, and the load then begin again.
+    pub fn is_blocked(&self) -> bool {
+        self.opened.head.newest.is_unfinished()
     }
 
     pub(super) fn erasures(&self) -> &Erasures {
@@ -420,12 +404,13 @@ impl Load {
         self.current.as_ref()?.lineage.restored_at
     }
 
-    /// Whether the table has since been changed by something that is no load, such as an erasure.
+    /// Whether an erasure, a restore, a drop or `prune` has since made it impossible to commit.
     pub async fn is_overtaken(&self) -> bool {
-        let (Some(then), Ok(Some(now))) = (&self.current, self.log.current().await) else {
-            return false;
-        };
-        now.last_load != then.last_load && now.loaded_at <= then.loaded_at
+        let Opened { log, head, .. } = &self.opened;
+        let author = self.opened.author(&self.request.run_id);
+        let now = log.newest_since(head.newest.clone()).await;
+        let change = Change::Load(State::default(), Keeps::All);
+        now.is_ok_and(|now| (change.conflict(&author, &now.newest)).is_some_and(|c| !c.is_rival()))
     }
 
     pub fn last_loaded_at(&self) -> Option<DateTime<Utc>> {
@@ -443,9 +428,9 @@ impl Load {
 impl Drop for Load {
     fn drop(&mut self) {
         if self.targets.get_mut().is_ok_and(|used| !used.is_empty()) {
-            let run_folder = self.log.folder.child(&self.request.run_id);
+            let run_folder = self.output.folder.child(&self.request.run_id);
             run_folder.remove_if_empty();
-            self.log.folder.remove_if_empty();
+            self.output.folder.remove_if_empty();
         }
     }
 }

@@ -1,71 +1,65 @@
 //! What it means when the rows that are read again are not the rows that were landed.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use arrow::array::{BooleanArray, RecordBatch};
 use arrow::compute::filter_record_batch;
 
-use super::Load;
 use super::cursor_kind::CursorKind;
 use super::part::{Finished, Seen};
-use super::returns::RecordsReturned;
 use super::target::Target;
 use super::watermark::{Circumstances, Reach};
 use super::window::Claims;
+use super::{Again, Load};
 use crate::lake::commit::Progress;
 use crate::lake::data::cursor::{self, Span};
 use crate::lake::data::{FileReader, hash_rows, retype};
 use crate::words::counted;
 
-/// Nothing was committed. An increment that reads the whole table again is the cure.
-#[derive(Debug, thiserror::Error)]
-#[error(
-    "the source no longer has the rows that were landed last, as after a restore or in a table \
-     made anew"
-)]
-pub struct CursorWentBack {
-    /// False if a record or two that changed in place would look the same.
-    pub is_sure: bool,
-}
-
-/// Nothing was committed: at these cursors, more rows are unlike the landed ones than the lake lacks.
-#[derive(Debug, thiserror::Error)]
-#[error("rows that are new cannot be told from rows that have changed")]
-pub struct UnclearSurplus(pub HashSet<i64>);
-
 /// Fewer rows than this may well have changed by chance.
 const FEWEST_TELLING: u64 = 3;
 
 impl Load {
-    /// How far the table has now been read, and any warnings. An error tells how to read it again.
-    pub(super) async fn review(
+    /// Why the rows that were read cannot be committed, if they cannot.
+    pub(super) fn objection(
         &self,
         parts: &[Finished],
         reach: &Reach,
         seen: &Seen,
-        met: &Circumstances,
-    ) -> Result<(Progress, Vec<String>)> {
+    ) -> Option<Again> {
         if let Some(surplus) = &self.request.surplus {
             let mut new = BTreeMap::<i64, u64>::new();
             seen.new_cursors
                 .iter()
                 .for_each(|cursor| *new.entry(*cursor).or_default() += 1);
             new.retain(|cursor, rows| *rows > surplus[cursor]);
-            ensure!(new.is_empty(), UnclearSurplus(new.into_keys().collect()));
-            return Ok((self.progress.clone(), Vec::new()));
+            return (!new.is_empty()).then(|| Again::UnclearSurplus(new.into_keys().collect()));
+        } else if !self.request.returned.is_empty() {
+            return None;
         }
+        self.break_in_continuity(reach, seen).or_else(|| {
+            let claims = parts
+                .iter()
+                .filter_map(|part| part.claims.first()?.as_ref());
+            let returned = Claims::returned(&Vec::from_iter(claims));
+            (!returned.is_empty()).then(|| Again::RecordsReturned(returned.into()))
+        })
+    }
+
+    /// How far the table has now been read, and any warnings.
+    pub(super) async fn review(
+        &self,
+        target: &Target,
+        seen: &Seen,
+        met: &Circumstances,
+    ) -> Result<(Progress, Vec<String>)> {
+        let (Some(reach), None) = (&target.reach, &self.request.surplus) else {
+            return Ok((self.progress.clone(), Vec::new()));
+        };
         let mut warnings = Vec::from_iter(reach.warning.clone());
         if self.request.returned.is_empty() {
-            self.check_continuity(reach, seen)?;
-            let claims = Vec::from_iter(
-                parts
-                    .iter()
-                    .filter_map(|part| part.claims.first()?.as_ref()),
-            );
-            let returned = Claims::returned(&claims);
-            ensure!(returned.is_empty(), RecordsReturned(returned.into()));
-            warnings.extend(self.repeat_warning(&parts[0].target, seen).await?);
+            warnings.extend(self.repeat_warning(target, seen).await?);
         }
         let mut progress = reach.advance(&self.progress, seen.highest_cursor, met);
         progress.reread = self.request.reread || (self.progress.reread && seen.unchanged == 0);
@@ -73,7 +67,7 @@ impl Load {
     }
 
     /// A single row that is still as it was landed shows that the source's past is the same.
-    fn check_continuity(&self, reach: &Reach, seen: &Seen) -> Result<(), CursorWentBack> {
+    fn break_in_continuity(&self, reach: &Reach, seen: &Seen) -> Option<Again> {
         let is_lower = seen.highest_cursor < self.progress.watermark;
         // Only numbers are given out twice. Where no row ever matches, a column changes by itself.
         let is_reused = seen.changed > 0
@@ -81,12 +75,9 @@ impl Load {
             && !self.request.is_view
             && !self.progress.reread;
         let has_window = self.from.is_some() && !reach.follows_clock;
-        match has_window && seen.unchanged == 0 && (is_lower || is_reused) {
-            true => Err(CursorWentBack {
-                is_sure: is_lower || seen.changed >= FEWEST_TELLING,
-            }),
-            false => Ok(()),
-        }
+        let is_sure = is_lower || seen.changed >= FEWEST_TELLING;
+        (has_window && seen.unchanged == 0 && (is_lower || is_reused))
+            .then_some(Again::CursorWentBack { is_sure })
     }
 
     /// Names the columns for which most of the window has landed a second time.
@@ -99,8 +90,8 @@ impl Load {
         };
         let at = cursor::values(row)?.value(0);
         let mut twins = Vec::new();
-        for file in self.log.files_from(base, Some(at)).await? {
-            let rows = FileReader::open(&self.log.folder, &file).await?;
+        for file in self.opened.log.files_from(base, Some(at)).await? {
+            let rows = FileReader::open(&self.opened.log.folder, &file).await?;
             let row = row.clone();
             let compare = move |batch| Ok(Vec::from_iter(closest_twin(&batch, &row, at)?));
             twins.extend(rows.rows(Span::From(at))?.flat_map(compare).await?);

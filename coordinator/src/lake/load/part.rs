@@ -60,9 +60,9 @@ impl Seen {
 
 impl Part {
     pub(super) fn new(target: Arc<Target>, output: &Output) -> Self {
-        let plan = &target.plan;
+        let fit = &target.fit;
         Self {
-            writer: output.writer(plan.schema.clone(), plan.shape.latest_layout()),
+            writer: output.writer(fit.schema.clone(), fit.shape.latest_layout()),
             claims: target.overlaps.iter().map(|_| None).collect(),
             target,
             seen: Seen::default(),
@@ -88,7 +88,7 @@ impl Part {
             batch = compute(move || erasures.remove_from(batch)).await?;
         }
         if target.overlaps.is_empty() {
-            self.writer.write(target.plan.arrange(&batch)?).await?;
+            self.writer.write(target.fit.arrange(&batch)?).await?;
         } else {
             let cursors = cursor::values(&batch)?;
             for overlap in 0..target.overlaps.len() {
@@ -156,7 +156,7 @@ impl Part {
         };
         let (claims, new_rows, seen) = compute(move || {
             let rows = target
-                .plan
+                .fit
                 .arrange(&filter_record_batch(&batch, &in_span)?)?;
             let new_rows = claims.subtract(rows.clone())?;
             let old = positions_up_to(target.watermark, &rows)?;

@@ -1,13 +1,7 @@
 //! Records that come back to a row which they had before, at the same cursor. The window would take
 //! that row for landed, though a later one has replaced it.
 
-use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
-
-/// Nothing was committed. An increment that forgets these keys' landed rows is the cure.
-#[derive(Debug, thiserror::Error)]
-#[error("records have gone back to an earlier state")]
-pub struct RecordsReturned(pub Arc<HashSet<u128>>);
+use std::collections::HashMap;
 
 /// One row in the window.
 #[derive(Clone, Copy)]

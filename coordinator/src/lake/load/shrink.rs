@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 
 use super::{Load, LoadRequest};
 use crate::lake::commit::Commit;
-use crate::lake::data::{Keyed, Records};
+use crate::lake::data::{Keyed, KeyedHistory};
 use crate::words::{counted, grouped};
 
 /// A smaller table can halve in the ordinary course of things.
@@ -47,7 +47,7 @@ impl Load {
         }
         // A refresh is also the cure for files that cannot be read.
         if let Ok(Some(keyed)) = Keyed::of(&old.shape, &self.request.settings)
-            && let Ok(records) = Records::of(&self.log, old, keyed).await
+            && let Ok(records) = KeyedHistory::of(&self.opened.log, old, keyed).await
             && let Ok(live) = records.live(self.output.encoder.memory_budget() / 8).await
         {
             return (live.count(), "live record");
@@ -62,7 +62,7 @@ impl Load {
 
     /// The nearest thing to the last whole load, in a commit that does not record it.
     async fn rows_of_oldest_run(&self, old: &Commit) -> Option<u64> {
-        let files = self.log.files(old).await.ok()?;
+        let files = self.opened.log.files(old).await.ok()?;
         let (run, _) = files.first()?.path.split_once('/')?;
         let oldest = files.iter().filter(|file| file.path.starts_with(run));
         Some(oldest.map(|file| file.rows).sum())

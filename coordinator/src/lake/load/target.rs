@@ -7,9 +7,9 @@ use anyhow::{Result, anyhow};
 use tokio::sync::OnceCell;
 
 use super::Incompatible;
-use super::drift::Plan;
+use super::drift::Fit;
 use super::watermark::Reach;
-use super::window::{Claims, Reading, Window};
+use super::window::{Claims, Window, WindowScan};
 use crate::lake::commit::{Commit, Log};
 use crate::lake::data::Erasures;
 use crate::lake::data::Keyed;
@@ -17,7 +17,7 @@ use crate::lake::data::cursor::Span;
 use crate::lake::data::retype::DoesNotFit;
 
 pub struct Target {
-    pub plan: Arc<Plan>,
+    pub fit: Arc<Fit>,
     /// `None` for a table that is landed whole.
     pub reach: Option<Reach>,
     /// The watermark before this load.
@@ -62,14 +62,14 @@ impl Overlap {
     }
 
     pub async fn claims(&self, target: &Target) -> Result<Claims> {
-        let reading = Reading {
+        let scan = WindowScan {
             span: self.span,
-            plan: target.plan.clone(),
+            fit: target.fit.clone(),
             keyed: target.keyed.clone(),
             returned: target.returned.clone(),
         };
         let read = || async {
-            let window = Window::read(&self.log, &self.base, &reading).await;
+            let window = Window::read(&self.log, &self.base, &scan).await;
             window.map(Arc::new).map_err(explain_misfit)
         };
         let window = self.window.get_or_try_init(read).await?;

@@ -10,7 +10,7 @@ use arrow::array::{BooleanArray, RecordBatch};
 use arrow::compute::filter_record_batch;
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::drift::Plan;
+use super::drift::Fit;
 use super::returns::{Landed, last_of_several};
 use crate::lake::commit::{Commit, DataFile, Log};
 use crate::lake::data::cursor::Span;
@@ -34,9 +34,9 @@ pub struct Window {
 
 /// Which landed rows make up a window, and how they are read.
 #[derive(Clone)]
-pub struct Reading {
+pub struct WindowScan {
     pub span: Span,
-    pub plan: Arc<Plan>,
+    pub fit: Arc<Fit>,
     pub keyed: Option<Arc<Keyed>>,
     /// Keys to leave out.
     pub returned: Arc<HashSet<u128>>,
@@ -61,15 +61,15 @@ struct Group {
     unmatched: Vec<AtomicU64>,
 }
 
-/// The columns that the source has now and had then: their positions in the plan, and for those
+/// The columns that the source has now and had then: their positions in the shape, and for those
 /// that were rewritten, the type that they were read as.
 #[derive(Clone)]
 struct Compared(Vec<(usize, Option<ColumnType>)>);
 
 impl Window {
-    pub async fn read(log: &Log, base: &Commit, reading: &Reading) -> Result<Self> {
+    pub async fn read(log: &Log, base: &Commit, scan: &WindowScan) -> Result<Self> {
         let mut layouts = BTreeMap::<usize, Vec<DataFile>>::new();
-        let from = match reading.span {
+        let from = match scan.span {
             Span::From(from) => Some(from),
             Span::All | Span::Nulls => None,
         };
@@ -78,10 +78,10 @@ impl Window {
         }
         let (mut groups, mut landed) = (Vec::new(), Vec::new());
         for (layout, files) in layouts {
-            let compared = Compared::new(&reading.plan, layout);
+            let compared = Compared::new(&scan.fit, layout);
             let mut hashes = Vec::new();
             let mut batches = stream::iter(files)
-                .map(|file| hash_file(&log.folder, file, reading, &compared))
+                .map(|file| hash_file(&log.folder, file, scan, &compared))
                 .buffered(PARALLEL_FILES);
             while let Some(batches) = batches.try_next().await? {
                 for (rows, keys) in batches {
@@ -104,7 +104,7 @@ impl Window {
                 .into_iter()
                 .map(|(key, last)| (key, last.row.and_then(place)))
                 .collect(),
-            keyed: reading.keyed.clone(),
+            keyed: scan.keyed.clone(),
             groups,
         })
     }
@@ -216,8 +216,8 @@ impl Group {
 }
 
 impl Compared {
-    fn new(plan: &Plan, layout: usize) -> Self {
-        let shape = &plan.shape;
+    fn new(fit: &Fit, layout: usize) -> Self {
+        let shape = &fit.shape;
         let (then, now) = (
             &shape.layouts[layout],
             &shape.layouts[shape.latest_layout()],
@@ -241,23 +241,23 @@ impl Compared {
 async fn hash_file(
     folder: &Folder,
     file: DataFile,
-    reading: &Reading,
+    scan: &WindowScan,
     compared: &Compared,
 ) -> Result<Vec<(Vec<u128>, Vec<Landed>)>> {
     check_sum_if_small(folder, &file).await?;
-    let rows = FileReader::open(folder, &file).await?.rows(reading.span)?;
-    let (reading, compared, layout) = (reading.clone(), compared.clone(), file.layout);
+    let rows = FileReader::open(folder, &file).await?.rows(scan.span)?;
+    let (reading, compared, layout) = (scan.clone(), compared.clone(), file.layout);
     let hash = move |batch| {
-        let Reading {
-            plan,
+        let WindowScan {
+            fit,
             keyed,
             returned,
             ..
         } = &reading;
-        let batch = retype::conform(&batch, &plan.schema)?;
+        let batch = retype::conform(&batch, &fit.schema)?;
         let tombstones = batch
             .column_by_name(TOMBSTONE)
-            .filter(|_| plan.shape.has_tombstones());
+            .filter(|_| fit.shape.has_tombstones());
         let keys = keyed.as_ref().map(|keyed| keyed.keys(&batch)).transpose()?;
         let (mut hashes, mut landed) = (Vec::new(), Vec::new());
         for (at, hash) in compared.hash(&batch)?.into_iter().enumerate() {

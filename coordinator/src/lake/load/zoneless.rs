@@ -1,10 +1,10 @@
 //! Landing times that have no zone as if they were in UTC, for readers that know only instants.
 //!
 //! The numbers stay as they are, and only their type changes. Drift and the cursor go by the
-//! source's own types, so a plan is made with those and changed last of all.
+//! source's own types, so columns are fitted by those and changed last of all.
 
 use super::Load;
-use super::drift::{Plan, changed};
+use super::drift::{Fit, changed};
 use crate::lake::commit::Shape;
 use crate::table::ColumnType::{Timestamp, Timestamptz};
 
@@ -12,7 +12,7 @@ impl Load {
     /// Unless the setting is given, a table goes on as it was landed.
     pub(super) fn lands_zoneless_as_utc(&self) -> bool {
         let mut landed = self.current.iter().flat_map(|commit| &commit.shape.columns);
-        (self.zoneless_as_utc).unwrap_or_else(|| landed.any(|column| column.zoneless))
+        (self.lake.options.zoneless_as_utc).unwrap_or_else(|| landed.any(|column| column.zoneless))
     }
 }
 
@@ -28,7 +28,7 @@ impl Shape {
     }
 }
 
-impl Plan {
+impl Fit {
     pub(super) fn land_zoneless(&mut self, as_utc: bool, landed: Option<&Shape>) {
         for column in &mut self.shape.columns {
             if as_utc && column.column_type == Timestamp {

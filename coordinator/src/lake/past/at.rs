@@ -2,23 +2,22 @@
 
 use anyhow::{Context, Result, bail};
 use chrono::{DateTime, NaiveDate, NaiveDateTime, Utc};
-use futures::{StreamExt, stream};
+use futures::TryStreamExt;
 use serde::Deserialize;
 use std::collections::HashSet;
 
 use super::pin::PinName;
-use crate::lake::commit::{Column, Commit, Log, unless_broken};
+use crate::lake::commit::{Column, Commit, unless_broken};
 use crate::lake::load::{drift_between, watermark_of};
-use crate::lake::opening::Search;
-use crate::lake::reports::start_of_run;
-use crate::lake::{Lake, LakeOptions, PARALLEL_REQUESTS};
+use crate::lake::opening::{Opened, Search};
+use crate::lake::{Lake, LakeOptions};
 use crate::table::TableName;
 
 const KEEP: &str = "`landfall pin` keeps a state past the retention, and `landfall pin --list` \
                     shows those that are kept";
 
-/// A table under one commit.
-pub struct State {
+/// A table under one commit, for people.
+pub struct Summary {
     pub commit: u64,
     pub committed_at: DateTime<Utc>,
     pub loaded_at: DateTime<Utc>,
@@ -32,7 +31,7 @@ struct RunTimes {
     updated_at: DateTime<Utc>,
 }
 
-impl State {
+impl Summary {
     fn of(commit: &Commit) -> Self {
         Self {
             commit: commit.number,
@@ -51,43 +50,45 @@ impl State {
 }
 
 impl Lake {
-    pub async fn state_now(&self, table: &TableName) -> Result<State> {
-        Ok(State::of(
-            &self
-                .open_table(table, Search::Quick)
-                .await?
-                .landed(table)?
-                .2,
+    pub async fn state_now(&self, table: &TableName) -> Result<Summary> {
+        Ok(Summary::of(
+            self.open_table(table, Search::Quick).await?.landed()?,
         ))
     }
 
-    /// With its files, as `files` gives them.
-    pub async fn state_at(&self, table: &TableName, at: &str) -> Result<(State, Vec<String>)> {
-        let commit = self.commit_at(table, at).await?;
-        Ok((State::of(&commit), self.locate_files(&commit).await?))
+    /// With its files, as `files` gives them. A pin can be read even if later commits are lost.
+    pub async fn state_at(&self, table: &TableName, at: &str) -> Result<(Summary, Vec<String>)> {
+        let finding = self.insist(table, Search::Forgiving, |opened| async move {
+            let commit = self.commit_at(&opened, at).await?;
+            Ok(Some((
+                Summary::of(&commit),
+                self.locate_files(&commit).await?,
+            )))
+        });
+        finding.await
     }
 
     /// Its files were all there a moment ago. A pin's name comes before a run's or a time.
-    pub(super) async fn commit_at(&self, table: &TableName, at: &str) -> Result<Commit> {
-        let (log, at) = (self.log(table), at.trim());
+    pub(super) async fn commit_at(&self, opened: &Opened, at: &str) -> Result<Commit> {
+        let (log, newest, at) = (&opened.log, &opened.head.newest, at.trim());
         if let Ok(name) = at.parse::<PinName>() {
-            if let Some(pinned) = log.pinned(name.as_str()).await? {
-                return Ok(pinned.commit);
-            } else if self.pin_named(&name).await?.is_some() {
-                bail!(
+            let record = self.pin_record(name.as_str()).await?;
+            match (newest.hold(name.as_str(), record.as_ref()), record) {
+                (Some(hold), _) => return log.pinned(hold).await,
+                (None, Some(_)) => bail!(
                     "the pin `{name}` does not have this table; `landfall pin --list` shows what it has"
-                );
+                ),
+                (None, None) => {}
             }
         }
-        let (.., newest) = self.open_table(table, Search::Quick).await?.landed(table)?;
-        let commit = match (start_of_run(at), parse_time(at)) {
-            (Some(_), _) => self.commit_of_run(&log, &newest, at).await?,
-            (_, Some(time)) => commit_by(&log, time).await?,
-            _ => bail!(
-                "`{at}` is no pin in {}, no run's id and no time; `landfall pin --list` and \
-                 `landfall runs` list those, and a time is written as in 2026-01-31T18:00:00Z",
-                self.location()
-            ),
+        if !newest.is_landed() {
+            self.open_table(&opened.table, Search::Quick)
+                .await?
+                .landed()?;
+        }
+        let commit = match parse_time(at) {
+            Some(time) => commit_by(opened, time).await?,
+            None => self.commit_of_run(opened, at).await?,
         };
         let files = unless_broken(log.files(&commit).await)?;
         let stored = HashSet::<_>::from_iter(log.folder.list().await?.into_iter().map(|o| o.path));
@@ -99,59 +100,74 @@ impl Lake {
     }
 
     /// The last commit that the run made or, if it made none, the one that stood at its end.
-    async fn commit_of_run(&self, log: &Log, newest: &Commit, run: &str) -> Result<Commit> {
+    async fn commit_of_run(&self, opened: &Opened, run: &str) -> Result<Commit> {
         let is_its = |commit: &Commit| commit.run_id.eq_ignore_ascii_case(run);
-        if let Some((commit, _)) = newest_where(log, is_its).await? {
-            return Ok(commit);
+        if let Found::Commit(commit) = newest_where(opened, is_its).await? {
+            return Ok(*commit);
         }
         // Reports lie beside the history.
-        let lake = match &newest.lineage.derived {
+        let lake = match &opened.head.newest.lineage.derived {
             Some(derived) => Lake::open(&derived.lake, LakeOptions::default())?,
             None => self.clone(),
         };
         let runs = lake.runs().await?;
         let known = runs.iter().find(|known| known.id.eq_ignore_ascii_case(run));
         let known = known.with_context(|| {
-            format!("there is no run `{run}`, or it has been pruned; `landfall runs` lists them")
+            format!(
+                "`{run}` is no pin in {}, no run that is still kept and no time; `landfall pin \
+                 --list` and `landfall runs` list those, and a time is written as in \
+                 2026-01-31T18:00:00Z",
+                self.location()
+            )
         })?;
         let times: RunTimes = serde_json::from_slice(&lake.report(&known.id).await?)
             .with_context(|| format!("the report of run {run} is damaged"))?;
-        commit_by(log, times.updated_at).await
+        commit_by(opened, times.updated_at).await
     }
 }
 
-async fn commit_by(log: &Log, time: DateTime<Utc>) -> Result<Commit> {
+async fn commit_by(opened: &Opened, time: DateTime<Utc>) -> Result<Commit> {
     let shown = time.format("%F %T UTC");
-    match newest_where(log, |commit| commit.committed_at <= time).await? {
-        Some((commit, true)) => Ok(commit),
-        None if unless_broken(log.read(1).await)?.flatten().is_some() => {
-            bail!("it had not landed yet at {shown}")
-        }
-        _ => bail!("its state at {shown} has been pruned; {KEEP}"),
+    match newest_where(opened, |commit| commit.committed_at <= time).await? {
+        Found::Commit(commit) => Ok(*commit),
+        Found::Never => bail!("it had not landed yet at {shown}"),
+        Found::Pruned => bail!("its state at {shown} has been pruned; {KEEP}"),
     }
 }
 
-/// Also tells whether the commit is the newest, or the one after it can still be read.
-async fn newest_where(
-    log: &Log,
-    is_wanted: impl Fn(&Commit) -> bool,
-) -> Result<Option<(Commit, bool)>> {
-    let numbers = Vec::from_iter(log.records().await?.into_iter().map(|(number, _)| number));
-    let mut reads = stream::iter(numbers)
-        .map(|number| log.read(number))
-        .buffered(PARALLEL_REQUESTS);
-    let mut later: Option<u64> = None;
-    while let Some(read) = reads.next().await {
-        let Some(commit) = unless_broken(read)?.flatten() else {
+enum Found {
+    Commit(Box<Commit>),
+    Never,
+    Pruned,
+}
+
+/// A commit counts only if it is the newest, or the next one is there to vouch for it.
+async fn newest_where(opened: &Opened, is_wanted: impl Fn(&Commit) -> bool) -> Result<Found> {
+    let (mut past, mut child) = (opened.log.past(&opened.head).await?, None::<Commit>);
+    while let Some((commit, _)) = past.try_next().await? {
+        let Some(commit) = commit else {
             continue;
         };
         if is_wanted(&commit) {
-            let is_sure = later.is_none_or(|later| later == commit.number + 1);
-            return Ok(Some((commit, is_sure)));
+            // The first release's commits name no parent.
+            let follows = |child: Commit| {
+                child.number == commit.number + 1 && child.parent.is_none_or(|id| id == commit.id)
+            };
+            let is_sure = child.map_or(commit.id == opened.head.newest.id, follows);
+            return Ok(if is_sure {
+                Found::Commit(commit.into())
+            } else {
+                Found::Pruned
+            });
         }
-        later = Some(commit.number);
+        child = Some(commit);
     }
-    Ok(None)
+    let is_first = child.is_some_and(|oldest| oldest.number == opened.head.dropped_at + 1);
+    Ok(if is_first {
+        Found::Never
+    } else {
+        Found::Pruned
+    })
 }
 
 /// With no zone it is in UTC, and a date alone is the start of that day.

@@ -1,5 +1,7 @@
 //! What a table's newest commit says of it, for people.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use serde::Serialize;
@@ -32,9 +34,9 @@ impl Lake {
     /// `None` if the table has not landed.
     pub async fn overview(&self, table: &TableName) -> Result<Option<Overview>> {
         let log = self.log(table);
-        let (commit, pins) = tokio::try_join!(log.current_of(table), log.pin_names())?;
-        Ok(commit.map(|commit| {
-            let (watermark, lineage) = (watermark_of(&commit), commit.lineage);
+        Ok(self.commit_of(table).await?.map(|commit| {
+            let pins = BTreeSet::from_iter(commit.pins.iter().map(|hold| hold.name.clone()));
+            let (watermark, lineage) = (watermark_of(&commit), commit.lineage.clone());
             let merged_by = lineage
                 .derived
                 .clone()
@@ -46,13 +48,13 @@ impl Lake {
                 rows: commit.rows,
                 bytes: commit.bytes,
                 columns: commit.shape.columns.len(),
-                cursor: commit.increment.map(|definition| definition.cursor),
+                cursor: commit.increment.clone().map(|definition| definition.cursor),
                 watermark,
                 key: merged_by
                     .or(lineage.catalog.map(|keys| keys.key))
                     .unwrap_or_default(),
                 repairs: lineage.repairs.len(),
-                pins,
+                pins: Vec::from_iter(pins),
                 shows_commit: lineage.derived.map(|derived| derived.commit),
             }
         }))

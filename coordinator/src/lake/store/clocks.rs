@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use bytes::Bytes;
 use chrono::{DateTime, Utc};
 
-use super::{Folder, unique_id};
+use super::Folder;
 
 /// What this machine's clock and the store's said at one moment.
 #[derive(Clone, Copy, Debug)]
@@ -16,12 +16,6 @@ pub struct Clocks {
 }
 
 impl Clocks {
-    /// For a forecast, where the store cannot be written to.
-    pub fn own() -> Self {
-        let own = Utc::now();
-        Self { own, store: own }
-    }
-
     /// Whether `period` has passed since something was written. The time that its writer `stamped`
     /// on it is held against our clock, the time at which it was `stored` against the store's, and
     /// both must agree. Read the clocks before the things that they judge.
@@ -38,14 +32,20 @@ impl Clocks {
 }
 
 impl Folder {
-    /// A store tells its time only by dating an object, so this writes one and deletes it.
-    pub async fn clocks(&self) -> Result<Clocks> {
-        let (own, name) = (Utc::now(), format!("_probe-{}", unique_id()));
-        self.put(&name, Bytes::from_static(b"clock")).await?;
-        let probe = self.find(&name).await;
-        self.delete(&name).await?;
-        let probe = probe?.with_context(|| format!("{} has vanished", self.locate(&name)))?;
-        let store = probe.modified;
+    /// A store tells its time only by dating an object, so this writes an empty one and deletes it.
+    /// If the store is too full even for that, its clock has still reached the newest date in `seen`.
+    pub async fn clocks(&self, seen: &Self) -> Result<Clocks> {
+        let (own, name) = (self.now(), format!("_probe-{}", self.unique_id()));
+        let dated = match self.put(&name, Bytes::new()).await {
+            Ok(()) => {
+                let probe = self.find(&name).await;
+                self.delete(&name).await?;
+                Vec::from_iter(probe?)
+            }
+            Err(_) => seen.list().await?,
+        };
+        let store = dated.iter().map(|object| object.modified).max();
+        let store = store.unwrap_or_default();
         Ok(Clocks { own, store })
     }
 }

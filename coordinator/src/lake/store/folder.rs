@@ -7,12 +7,11 @@ use bytes::Bytes;
 use chrono::{DateTime, Utc};
 use futures::TryStreamExt;
 use object_store::path::Path;
-use object_store::prefix::PrefixStore;
 use object_store::{Error, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
 use url::Url;
 
 use super::deletion::Deletion;
-use super::unique_id;
+use super::host::{Host, System};
 
 const CREATE_ATTEMPTS: u32 = 5;
 const CREATE_PAUSE: Duration = Duration::from_millis(100);
@@ -21,6 +20,7 @@ const CREATE_PAUSE: Duration = Duration::from_millis(100);
 #[derive(Clone)]
 pub struct Folder {
     pub store: Arc<dyn ObjectStore>,
+    pub host: Arc<dyn Host>,
     /// The URL of the store's root.
     origin: Url,
     prefix: Path,
@@ -39,6 +39,7 @@ impl Folder {
     pub fn new(store: Arc<dyn ObjectStore>, origin: Url, prefix: Path) -> Self {
         Self {
             store,
+            host: Arc::new(System),
             origin,
             prefix,
             deletion: None,
@@ -61,15 +62,6 @@ impl Folder {
     pub fn path(&self, path: &str) -> Path {
         let parts = path.split('/').filter(|part| !part.is_empty());
         parts.fold(self.prefix.clone(), |path, part| path.join(part))
-    }
-
-    /// The folder as a store of its own, and that store's URL. Delta's kernel loses its way in a
-    /// path that holds a `%`, so it is shown none.
-    pub fn as_root(&self) -> (Arc<dyn ObjectStore>, Url) {
-        let store = PrefixStore::new(self.store.clone(), self.prefix.clone());
-        let mut root = self.origin.clone();
-        root.set_path("/");
-        (Arc::new(store), root)
     }
 
     /// The folder's URL, ending in a slash.
@@ -199,7 +191,7 @@ impl Folder {
     }
 
     pub async fn probe(&self) -> Result<()> {
-        let name = format!("_probe-{}", unique_id());
+        let name = format!("_probe-{}", self.unique_id());
         let path = self.path(&name);
         let put = |content: &'static str| {
             self.store
@@ -235,6 +227,12 @@ impl Folder {
     fn cannot_list(&self) -> String {
         format!("cannot list {}; {}", self.location(), self.access_cure())
     }
+}
+
+/// Whether the store failed to answer, which says nothing of what it holds.
+pub fn is_outage(error: &anyhow::Error) -> bool {
+    let mut causes = error.chain().filter_map(|cause| cause.downcast_ref());
+    causes.any(|cause| !matches!(cause, Error::NotFound { .. }))
 }
 
 fn found<T>(result: object_store::Result<T>) -> object_store::Result<Option<T>> {

@@ -1,80 +1,54 @@
-//! A lock in a store. One whose holder is killed stays there, until another takes it over.
+//! A lock in a store, by which shards take turns on one account. No table's rows depend on it.
+//!
+//! The highest number holds it, and shows that it lives by rewriting its file. A holder that cannot
+//! do so stops work well before a waiter takes over, and goes on once it holds the lock again.
 
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use bytes::Bytes;
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
-use tracing::info;
+use tracing::{info, warn};
 
-use super::{Folder, unique_id};
+use super::Folder;
 
 const BEAT: Duration = Duration::from_millis(500);
-/// Measured by whoever waits, so no clocks are compared. A holder stops work after half of it.
-const SILENCE: Duration = Duration::from_secs(10);
-const OUTAGE: Duration = Duration::from_secs(120);
+/// How long after its last beat began a holder may work.
+const LEASE: Duration = Duration::from_secs(10);
+/// A waiter takes over once it has found the file unchanged this often, which takes 30 seconds or
+/// more. It counts answers and not time, so that an outage of the store does not pass for silence.
+const SILENT_BEATS: u32 = 60;
 
 pub struct Lock {
-    /// It also has room for the holder's notes.
-    pub folder: Folder,
-    number: u64,
-    /// When the lock was last seen to be ours. The sender goes once it is not.
-    confirmed: watch::Receiver<Option<Instant>>,
-    beating: AbortOnDropHandle<()>,
+    folder: Folder,
+    /// Whether the holder may work just now.
+    pub is_held: watch::Receiver<bool>,
+    ending: CancellationToken,
+    keeping: AbortOnDropHandle<Option<u64>>,
 }
 
 impl Lock {
-    /// The highest number holds it, and shows that it lives by rewriting its file.
-    pub async fn take(folder: Folder, holder_is: &str) -> Result<Self> {
-        let (holder, mut watched) = (unique_id(), None);
-        let number = loop {
-            let seen = highest(&folder).await?;
-            if watched.as_ref().is_none_or(|(last, _)| *last != seen) {
-                if watched.is_none() && seen.is_some() {
-                    info!("waiting for {holder_is} to finish");
-                }
-                watched = Some((seen.clone(), Instant::now()));
-            }
-            let is_silent = watched.as_ref().is_some_and(|w| w.1.elapsed() >= SILENCE);
-            let next = seen.as_ref().map_or(1, |(number, _)| number + 1);
-            if (seen.is_none() || is_silent) && folder.create(&name(next), beat(&holder)).await? {
-                break next;
-            }
-            sleep(BEAT).await;
-        };
-        let (sender, confirmed) = watch::channel(None);
-        let beating = tokio::spawn(keep(folder.clone(), number, holder, sender));
-        let lock = Self {
+    pub async fn take(folder: Folder) -> Result<Self> {
+        let number = acquire(&folder).await?;
+        let ((sender, mut is_held), ending) = (watch::channel(false), CancellationToken::new());
+        let keeping = keep(folder.clone(), number, sender, ending.clone());
+        let keeping = AbortOnDropHandle::new(tokio::spawn(keeping));
+        is_held.wait_for(|is_held| *is_held).await?;
+        Ok(Self {
             folder,
-            number,
-            confirmed,
-            beating: AbortOnDropHandle::new(beating),
-        };
-        lock.check().await?;
-        Ok(lock)
+            is_held,
+            ending,
+            keeping,
+        })
     }
 
-    /// Call it before each write.
-    pub async fn check(&self) -> Result<()> {
-        let is_fresh = |at: &Option<Instant>| at.is_some_and(|at| at.elapsed() < SILENCE / 2);
-        ensure!(
-            self.confirmed.clone().wait_for(is_fresh).await.is_ok(),
-            "this command stalled, and another may have taken its place"
-        );
-        Ok(())
-    }
-
-    pub async fn release(mut self) -> Result<()> {
-        self.check().await?;
+    pub async fn release(self) -> Result<()> {
         // A beat that is under way must end first, or it would put the lock back.
-        drop(self.confirmed);
-        (&mut self.beating).await?;
-        for unfinished in self.folder.unfinished().await? {
-            self.folder.remove(&unfinished.path).await?;
-        }
-        for number in 1..=self.number {
+        self.ending.cancel();
+        for number in 1..=self.keeping.await?.unwrap_or(0) {
             self.folder.delete(&name(number)).await?;
         }
         self.folder.remove_if_empty();
@@ -82,22 +56,71 @@ impl Lock {
     }
 }
 
-async fn keep(folder: Folder, number: u64, holder: String, sender: watch::Sender<Option<Instant>>) {
-    let mut last_heard = Instant::now();
-    while !sender.is_closed() && last_heard.elapsed() < OUTAGE {
-        let began = Instant::now();
-        let is_ours =
-            |seen: &(u64, Bytes)| seen.0 == number && seen.1.starts_with(holder.as_bytes());
-        match highest(&folder).await {
-            Ok(seen) if !seen.as_ref().is_some_and(is_ours) => return,
-            Ok(_) if folder.put(&name(number), beat(&holder)).await.is_ok() => {
-                sender.send_replace(Some(began));
-                last_heard = began;
-            }
-            _ => {}
+/// Gives the lock's number, and what its file holds.
+async fn acquire(folder: &Folder) -> Result<(u64, Bytes)> {
+    let (mut watched, mut silent_beats) = (None, 0);
+    loop {
+        let seen = highest(folder).await?;
+        if watched.is_none() && seen.is_some() {
+            info!("waiting for another shard to finish");
         }
-        let _ = tokio::time::timeout(BEAT, sender.closed()).await;
+        silent_beats = if seen == watched { silent_beats + 1 } else { 0 };
+        let next = seen.as_ref().map_or(1, |(number, _)| number + 1);
+        let holder = Bytes::from(folder.unique_id());
+        if (seen.is_none() || silent_beats >= SILENT_BEATS)
+            && folder.create(&name(next), holder.clone()).await?
+        {
+            return Ok((next, holder));
+        }
+        watched = seen;
+        sleep(BEAT).await;
     }
+}
+
+/// Beats until `ending`, and gives the lock's number if it is then held.
+async fn keep(
+    folder: Folder,
+    mut lock: (u64, Bytes),
+    is_held: watch::Sender<bool>,
+    ending: CancellationToken,
+) -> Option<u64> {
+    let mut lease_ends = Instant::now();
+    loop {
+        let began = Instant::now();
+        let deadline = if *is_held.borrow() {
+            lease_ends
+        } else {
+            began + LEASE
+        };
+        let is_ours = timeout_at(deadline, beat(&folder, &lock)).await;
+        let is_ours = is_ours.ok().and_then(Result::ok);
+        match is_ours {
+            Some(true) => lease_ends = began + LEASE,
+            Some(false) => lease_ends = began,
+            None => {}
+        }
+        let holds = Instant::now() + BEAT < lease_ends;
+        if is_held.send_replace(holds) && !holds {
+            warn!("this shard cannot confirm its turn in the store, and pauses until it can");
+        }
+        if is_ours == Some(false) {
+            lock = (ending.run_until_cancelled(acquire(&folder)).await?).unwrap_or(lock);
+        }
+        if timeout(BEAT, ending.cancelled()).await.is_ok() {
+            return holds.then_some(lock.0);
+        }
+    }
+}
+
+/// False if another shard has taken the lock.
+async fn beat(folder: &Folder, (number, holder): &(u64, Bytes)) -> Result<bool> {
+    let seen = highest(folder).await?;
+    let is_ours = seen.is_some_and(|seen| seen.0 == *number && seen.1.starts_with(holder));
+    if is_ours {
+        let changed = [holder, folder.unique_id().as_bytes()].concat();
+        folder.put(&name(*number), changed.into()).await?;
+    }
+    Ok(is_ours)
 }
 
 async fn highest(folder: &Folder) -> Result<Option<(u64, Bytes)>> {
@@ -112,8 +135,4 @@ async fn highest(folder: &Folder) -> Result<Option<(u64, Bytes)>> {
 
 fn name(number: u64) -> String {
     format!("{number}.lock")
-}
-
-fn beat(holder: &str) -> Bytes {
-    format!("{holder} {}", unique_id()).into()
 }

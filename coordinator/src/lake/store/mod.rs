@@ -6,6 +6,7 @@ mod connect;
 mod deletion;
 mod directories;
 mod folder;
+mod host;
 mod lock;
 mod names;
 mod ranges;
@@ -14,7 +15,10 @@ mod unfinished;
 
 pub use clocks::Clocks;
 pub use connect::connect;
-pub use folder::{Folder, Object};
+pub use folder::{Folder, Object, is_outage};
+#[cfg(test)]
+pub use host::Host;
+pub use host::ID_TIME;
 pub use lock::Lock;
-pub use names::{folder_of, table_of, unique_id};
+pub use names::{folder_of, table_of};
 pub use ranges::PART_BYTES;

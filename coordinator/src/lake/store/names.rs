@@ -41,10 +41,6 @@ pub fn table_of(folder: &str) -> Option<TableName> {
     (!folder.contains(CUT_MARK)).then_some(table)
 }
 
-pub fn unique_id() -> String {
-    format!("{:016x}", rand::random::<u64>())
-}
-
 fn escape(part: &str) -> String {
     let escape_byte = |byte: u8| match byte {
         b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'-' => char::from(byte).to_string(),

@@ -6,8 +6,10 @@ use std::io::{self, ErrorKind};
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use futures::{StreamExt, TryStreamExt, stream};
 
 use super::{Folder, Object};
+use crate::lake::PARALLEL_REQUESTS;
 
 impl Folder {
     /// The unfinished files in this folder and in those directly below it.
@@ -17,6 +19,21 @@ impl Folder {
         };
         let listing = tokio::task::spawn_blocking(move || unfinished_in(&folder, "")).await?;
         listing.with_context(|| format!("cannot list {}", self.location()))
+    }
+
+    /// Every object and unfinished file, by path.
+    pub async fn everything(&self) -> Result<Vec<Object>> {
+        let mut objects = self.list().await?;
+        objects.extend(self.unfinished().await?);
+        objects.sort_by(|a, b| a.path.cmp(&b.path));
+        Ok(objects)
+    }
+
+    /// Several at once, in no order.
+    pub async fn remove_all(&self, objects: &[&Object]) -> Result<()> {
+        let removals = Vec::from_iter(objects.iter().map(|object| self.remove(&object.path)));
+        let removals = stream::iter(removals).buffer_unordered(PARALLEL_REQUESTS);
+        removals.try_collect().await
     }
 
     /// Deletes an object or an unfinished file.

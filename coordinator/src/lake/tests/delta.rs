@@ -1,12 +1,14 @@
 //! The Delta log's own actions. tests/lake reads it with an independent reader.
 
 use std::fs;
+use std::time::Duration;
 
 use futures::future::join_all;
 use serde_json::{Value, json};
 
 use super::fixture::*;
 use super::upkeep::prune;
+use crate::lake::PruneOptions;
 use crate::lake::delta::Mirror;
 
 const COLUMNS: &str = "id:text _cursor:int64";
@@ -28,7 +30,7 @@ async fn land(t: &Fixture, columns: &str, rows: &str) {
     assert_eq!([verified.problems, verified.notes].concat(), [""; 0]);
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn bounds_hold_every_value_or_are_left_out() {
     let t = with_delta(Fixture::full());
     let columns = "n:decimal(38,15) at:timestamptz f:float64 none:text day:date";
@@ -52,8 +54,8 @@ async fn bounds_hold_every_value_or_are_left_out() {
     assert_eq!(actions(&t, 1, "add")[0]["stats"], stats);
 }
 
-#[tokio::test(flavor = "multi_thread")]
-async fn the_protocol_is_high_only_while_a_column_needs_it_and_the_table_keeps_its_id() {
+#[tokio::test]
+async fn the_protocol_rises_once_a_column_needs_it_and_never_falls_and_the_table_keeps_its_id() {
     let t = with_delta(Fixture::full());
     for columns in ["a:text", "a:text", "a:timestamp", "a:int32"] {
         land(&t, columns, "-").await;
@@ -65,17 +67,17 @@ async fn the_protocol_is_high_only_while_a_column_needs_it_and_the_table_keeps_i
                 .map(|a| a[field].clone())
                 .collect()
         };
-        (0..4).map(fields).collect()
+        (0..3).map(fields).collect()
     };
     assert_eq!(
         json!(each("protocol", "minReaderVersion")),
-        json!([[1], [], [3], [1]])
+        json!([[1], [3], []])
     );
     let ids = each("metaData", "id");
-    assert_eq!(json!(ids), json!([ids[0], [], ids[0], ids[0]]));
+    assert_eq!(json!(ids), json!([ids[0], ids[0], ids[0]]));
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test(start_paused = true)]
 async fn a_log_that_fell_behind_keeps_its_files_and_catches_up_with_no_new_rows() {
     let mut t = with_delta(Fixture::incremental());
     land(&t, COLUMNS, "a,1").await;
@@ -83,8 +85,17 @@ async fn a_log_that_fell_behind_keeps_its_files_and_catches_up_with_no_new_rows(
     t.land(COLUMNS, "b,2").await;
     // As if the run had been killed after its commit.
     fs::remove_file(t.path("_delta_log/00000000000000000001.json")).unwrap();
-    assert_eq!(t.lake.verify(&table(), false).await.unwrap().notes.len(), 1);
-    assert_eq!(prune(&t, 0, 0).await.files.len(), 0);
+    let problems = t.lake.verify(&table(), false).await.unwrap().problems;
+    assert!(problems[0].contains("shows commit 1 of 2"));
+    let options = PruneOptions {
+        retention: Duration::ZERO,
+        dry_run: true,
+        ..Default::default()
+    };
+    assert_eq!(
+        t.lake.prune(&table(), options).await.unwrap().files.len(),
+        0
+    );
 
     t.keep_delta(false);
     t.full_refresh = false;
@@ -92,7 +103,7 @@ async fn a_log_that_fell_behind_keeps_its_files_and_catches_up_with_no_new_rows(
     assert_eq!(prune(&t, 0, 0).await.files.len(), 1);
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn a_checkpoint_is_written_and_a_compaction_changes_no_data() {
     let t = with_delta(Fixture::incremental());
     for cursor in 0..11 {
@@ -102,14 +113,14 @@ async fn a_checkpoint_is_written_and_a_compaction_changes_no_data() {
         t.path("_delta_log/00000000000000000010.checkpoint.parquet")
             .exists()
     );
-    assert_eq!(t.compact().await.warnings, [""; 0]);
+    t.compact().await;
     let changes = [actions(&t, 11, "add"), actions(&t, 11, "remove")].concat();
     assert_eq!(changes.len(), 12);
     assert!(changes.iter().all(|action| action["dataChange"] == false));
     land(&t, COLUMNS, "a,11").await;
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn racing_and_late_writers_never_move_the_log_back() {
     let t = Fixture::full();
     t.land("id:text", "a").await;
@@ -122,31 +133,74 @@ async fn racing_and_late_writers_never_move_the_log_back() {
     let mirror = Mirror::of(&log, true).await.unwrap();
     for commits in [[&new, &old, &new], [&old; 3]] {
         for warning in join_all(commits.map(|commit| mirror.follow(commit))).await {
-            assert_eq!(warning, None);
+            assert_eq!(warning.unwrap(), None);
         }
-        assert_eq!(mirror.listing().await.unwrap().unwrap().commit, 2);
+        assert_eq!(mirror.snapshot().await.unwrap().unwrap().commit(), 2);
         assert_eq!(t.rows("id").await, "b");
     }
 }
 
-#[tokio::test(flavor = "multi_thread")]
-async fn a_broken_log_is_a_warning_and_columns_that_delta_lacks_are_refused() {
+#[tokio::test]
+async fn a_broken_log_fails_the_table_and_columns_that_delta_lacks_are_refused() {
     let t = with_delta(Fixture::full());
     assert!(message(t.try_land("a:time", "").await).contains("as text"));
     assert!(message(t.try_land("a:text A:text", "").await).contains("exclude one"));
 
     land(&t, "id:text", "a").await;
     fs::write(t.path("_delta_log/00000000000000000001.json"), "{").unwrap();
-    assert!(t.land("id:text", "b").await.warnings[0].contains("moved away"));
+    assert!(message(t.try_land("id:text", "b").await).contains("moved away"));
     fs::remove_dir_all(t.path("_delta_log")).unwrap();
     land(&t, "id:text", "c").await;
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn times_of_day_turn_to_text_when_delta_is_switched_on_even_if_dropped() {
     let mut t = Fixture::incremental();
     t.land("a:time b:time _cursor:int32", "10:00,11:00,1").await;
     t.keep_delta(true);
     land(&t, "a:text _cursor:int32", "10:00:00,1").await;
     assert_eq!(t.rows("a b").await, "10:00:00,11:00:00");
+}
+
+#[tokio::test]
+async fn a_log_that_lags_an_increment_and_a_compaction_gains_a_version_for_each() {
+    let t = with_delta(Fixture::incremental());
+    for rows in ["a,1", "b,2"] {
+        land(&t, COLUMNS, rows).await;
+    }
+    t.compact().await;
+    for version in [1, 2] {
+        fs::remove_file(t.path(&format!("_delta_log/{version:020}.json"))).unwrap();
+    }
+    land(&t, COLUMNS, "a,1 b,2").await;
+    let changes = |version, kind| {
+        json!(Vec::from_iter(
+            actions(&t, version, kind).iter().map(|a| &a["dataChange"])
+        ))
+    };
+    let versions =
+        json!([1, 2].map(|version| [changes(version, "add"), changes(version, "remove")]));
+    assert_eq!(versions, json!([[[true], []], [[false], [false, false]]]));
+}
+
+#[tokio::test]
+async fn a_log_with_a_gap_starts_again_at_a_checkpoint() {
+    let t = with_delta(Fixture::incremental());
+    for rows in ["a,1", "b,2", "c,3"] {
+        land(&t, COLUMNS, rows).await;
+    }
+    fs::remove_file(t.path("_delta_log/00000000000000000001.json")).unwrap();
+    land(&t, COLUMNS, "c,3").await;
+    assert!(
+        t.path("_delta_log/00000000000000000003.checkpoint.parquet")
+            .exists()
+    );
+    assert_eq!(
+        t.lake
+            .prune(&table(), PruneOptions::default())
+            .await
+            .unwrap()
+            .records,
+        1
+    );
 }

@@ -51,8 +51,8 @@ async fn an_increment_carries_on_over_a_compaction_but_not_over_a_refresh() {
 }
 
 #[tokio::test]
-async fn a_compaction_keeps_an_increment_that_overtakes_it_and_yields_to_a_rewrite() {
-    for (columns, is_compacted) in [(COLUMNS, true), ("id:text _cursor:decimal(30,0)", false)] {
+async fn a_compaction_keeps_an_increment_that_overtakes_it_and_starts_again_after_a_rewrite() {
+    for (columns, files) in [(COLUMNS, 2), ("id:text _cursor:decimal(30,0)", 1)] {
         let t = Fixture::incremental();
         t.land(COLUMNS, "a,1").await;
         t.land(COLUMNS, "b,2").await;
@@ -66,7 +66,8 @@ async fn a_compaction_keeps_an_increment_that_overtakes_it_and_yields_to_a_rewri
             t.land(columns, "b,2 c,3").await;
             gate.wait().await;
         });
-        assert_eq!(compacted.is_ok(), is_compacted);
+        compacted.unwrap();
+        assert_eq!(t.files().await.len(), files);
         assert_eq!(t.rows("id").await, "a b c");
     }
 }

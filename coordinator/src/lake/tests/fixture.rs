@@ -14,7 +14,6 @@ use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use tempfile::TempDir;
 
 use crate::convert::convert;
-use crate::lake::upkeep::Compacted;
 use crate::lake::*;
 use crate::proto::SourceClock;
 use crate::table::{ColumnType, Increment, Lookback, TableName, TableSettings};
@@ -58,8 +57,17 @@ pub async fn finished(load: &Load, columns: &str, rows: &str) -> Result<Finished
 }
 
 pub async fn commit(load: &Load, columns: &str, rows: &str) -> Result<Committed> {
-    load.commit(vec![finished(load, columns, rows).await?])
-        .await
+    landed(
+        load.commit(vec![finished(load, columns, rows).await?])
+            .await?,
+    )
+}
+
+pub fn landed(outcome: Outcome) -> Result<Committed> {
+    match outcome {
+        Outcome::Landed(committed) => Ok(*committed),
+        Outcome::Again(again) => anyhow::bail!("{again:?}"),
+    }
 }
 
 pub fn message<T>(outcome: Result<T>) -> String {
@@ -129,14 +137,21 @@ impl Fixture {
 
     pub async fn try_land(&self, columns: &str, rows: &str) -> Result<Committed> {
         let load = self.begin().await?;
-        match commit(&load, columns, rows).await {
-            Err(error) if error.is::<CursorWentBack>() => {
+        let committed = match load
+            .commit(vec![finished(&load, columns, rows).await?])
+            .await?
+        {
+            Outcome::Again(Again::CursorWentBack { .. }) => {
                 let mut request = load.request().clone();
                 request.reread = true;
-                commit(&self.lake.begin(request).await?, columns, rows).await
+                commit(&self.lake.begin(request).await?, columns, rows).await?
             }
-            outcome => outcome,
+            outcome => landed(outcome)?,
+        };
+        if committed.is_unsettled {
+            assert_eq!(self.lake.settle(&table()).await?.warnings, [""; 0]);
         }
+        Ok(committed)
     }
 
     pub async fn land(&self, columns: &str, rows: &str) -> Committed {

@@ -136,7 +136,10 @@ async fn an_open_transaction_holds_the_start_back_until_a_read_has_begun_after_i
             ..OpenTransaction::default()
         });
         part.circumstances.open = open.collect();
-        assert_eq!(load.commit(vec![part]).await.unwrap().rows, 1);
+        assert_eq!(
+            landed(load.commit(vec![part]).await.unwrap()).unwrap().rows,
+            1
+        );
         assert_eq!(start(&t).await, expected.map(Value::Integer));
     }
 }

@@ -121,7 +121,7 @@ async fn commits_of_another_table_or_a_later_release_are_refused() {
     let json = json.replace(r#","checksum""#, r#","unchecked""#);
     for (from, to, expected) in [
         (r#""name":"t""#, r#""name":"T""#, r#"holds the table "T""#),
-        (r#""format_version":1"#, r#""format_version":9"#, "upgrade"),
+        (r#""format_version":4"#, r#""format_version":9"#, "upgrade"),
         (r#""files""#, r#""fi"#, "damaged"),
     ] {
         fs::write(&path, json.replace(from, to)).unwrap();

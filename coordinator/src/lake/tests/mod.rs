@@ -3,7 +3,7 @@
 mod delta;
 mod drift;
 mod faults;
-mod fixture;
+pub mod fixture;
 mod increments;
 mod loads;
 mod scale;

@@ -8,7 +8,7 @@ use object_store::memory::InMemory;
 
 use super::fixture::*;
 use super::spy::Spy;
-use crate::lake::commit::{Commit, DataFile, Operation, paths};
+use crate::lake::commit::{Author, Change, DataFile, Keeps, paths};
 
 const COLUMNS: &str = "id:text _cursor:int64";
 
@@ -21,28 +21,33 @@ async fn after_10_000_commits_with_a_file_each_an_increment_is_still_cheap() {
 
     // Only the last file is ever opened, so the others need not exist.
     let log = t.lake.log(&table());
-    let mut commit = log.require(&table()).await.unwrap();
+    let mut commit = log.landed().await.unwrap().unwrap();
     while commit.number < 9_999 {
         let run_id = format!("19990131T120000.000Z-{:04x}", commit.number);
-        let shape = commit.shape.clone();
-        commit = Commit::after(
-            Some(&commit),
-            &table(),
-            &run_id,
-            Operation::Increment,
-            shape,
-        );
-        commit.progress.watermark = Some(commit.number as i64 - 1);
-        commit.add_files([DataFile {
+        let mut state = commit.state.clone().with_files(vec![DataFile {
             path: format!("{run_id}/part-0123456789abcdef.parquet"),
             rows: 1_000,
             bytes: 100_000,
             checksum: Some("0123456789abcdef".into()),
             layout: 0,
-            highest_cursor: Some(commit.number as i64 - 2),
+            highest_cursor: Some(commit.number as i64 - 1),
             full: false,
         }]);
-        assert!(log.append(&mut commit).await.unwrap());
+        state.progress.watermark = Some(commit.number as i64);
+        let (table, read) = (table(), commit.number);
+        let (author, change) = (
+            Author {
+                table,
+                run_id,
+                read,
+            },
+            Change::Load(state, Keeps::All),
+        );
+        commit = log
+            .commit(&commit, &author, &change)
+            .await
+            .unwrap()
+            .unwrap();
         // As `prune` would, and because this store's listings are slow.
         log.folder
             .delete(&paths::commit(commit.number - 1))
@@ -57,15 +62,15 @@ async fn after_10_000_commits_with_a_file_each_an_increment_is_still_cheap() {
     let load = t.begin().await.unwrap();
     let [requests, listings, bytes] = cost();
     println!("lookup: {requests} requests, {listings} listings, {bytes} bytes");
-    assert_eq!((requests, listings), (3, 4));
+    assert_eq!((requests, listings), (3, 5));
     assert!(bytes < 14_000, "{bytes}");
 
     let committed = super::fixture::commit(&load, COLUMNS, "b,10000 c,10001").await;
     let [requests, listings, bytes] = cost();
     println!("increment: {requests} requests, {listings} listings, {bytes} bytes");
-    assert_eq!((committed.unwrap().rows, listings), (1, 1));
+    assert_eq!((committed.unwrap().rows, listings), (1, 4));
     assert!(requests <= 11 && bytes < 14_000, "{requests}, {bytes}");
-    let current = log.require(&table()).await.unwrap();
+    let current = log.landed().await.unwrap().unwrap();
     assert_eq!(log.files(&current).await.unwrap().len(), 10_001);
 }
 
@@ -111,7 +116,7 @@ async fn a_changed_name_in_a_manifest_stops_prune_before_it_takes_the_file_for_a
         parts.push(finished(&load, "id:text", "a").await.unwrap());
     }
     load.commit(parts).await.unwrap();
-    let commit = t.lake.log(&table()).require(&table()).await.unwrap();
+    let commit = t.lake.log(&table()).landed().await.unwrap().unwrap();
     let manifest = t.path(&commit.manifests[0].path);
     let json = fs::read_to_string(&manifest).unwrap();
     fs::write(&manifest, json.replacen("part-", "pard-", 1)).unwrap();

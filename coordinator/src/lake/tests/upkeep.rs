@@ -124,7 +124,7 @@ async fn a_writer_that_was_taken_for_dead_cannot_commit_its_deleted_files() {
     let error = stall_at_commit(&mut t, async |t| {
         assert_eq!(prune(t, 0, 0).await.files.len(), 1)
     });
-    assert!(error.await.contains("run again"));
+    assert!(error.await.contains("Overtaken"));
     assert_eq!(t.rows("id").await, "a");
 }
 
@@ -134,12 +134,13 @@ async fn a_writer_from_before_a_drop_commits_neither_in_the_gap_nor_on_the_next_
         let t = Fixture::full();
         t.land("id:text", "a").await;
         let stalled = t.begin().await.unwrap();
-        t.lake.drop_tables(&[table()]).await.unwrap();
+        t.lake.begin_drop(&table()).await.unwrap();
+        t.lake.finish_work(&table()).await.unwrap();
         if is_landed_anew {
             t.land("id:text", "b").await;
         }
         assert!(commit(&stalled, "id:text", "stale").await.is_err());
-        assert!(!t.path("_commits/00000000000000000002.json").exists());
+        assert_eq!(t.stored(), usize::from(is_landed_anew));
     }
 }
 

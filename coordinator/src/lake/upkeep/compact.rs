@@ -1,15 +1,14 @@
 //! Merging a table's small files, and rewriting those that some readers cannot read.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashMap;
 use std::mem;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 
 use crate::lake::Lake;
-use crate::lake::commit::{Commit, DataFile, Log, Operation, paths};
+use crate::lake::commit::{Change, DataFile};
 use crate::lake::current::file_size;
-use crate::lake::data::{Output, Staged};
-use crate::lake::opening::Search;
+use crate::lake::opening::{Opened, Search};
 use crate::table::TableName;
 
 #[derive(Clone, Copy, Debug)]
@@ -36,14 +35,29 @@ pub struct Compacted {
     pub outdated: usize,
     /// The size of the files that were merged.
     pub bytes: u64,
-    pub warnings: Vec<String>,
 }
 
 impl Lake {
     /// Changes no row and no watermark. The old files stay until they are pruned.
     pub async fn compact(&self, table: &TableName, options: CompactOptions) -> Result<Compacted> {
-        let (log, mirror, base) = self.open_table(table, Search::Quick).await?.landed(table)?;
-        let files = log.files(&base).await?;
+        if options.dry_run {
+            let opened = self.open_table(table, Search::Quick).await?;
+            return self.try_to_compact(opened, options).await;
+        }
+        self.settle_both(table, None).await?;
+        let compacting = self.attempt(table, Search::Quick, |opened| async move {
+            self.try_to_compact(opened, options).await.map(Some)
+        });
+        let compacted = compacting.await?;
+        if compacted.bytes > 0 {
+            self.settle_both(table, None).await?;
+        }
+        Ok(compacted)
+    }
+
+    async fn try_to_compact(&self, opened: Opened, options: CompactOptions) -> Result<Compacted> {
+        let (log, base) = (&opened.log, opened.landed()?);
+        let files = log.files(base).await?;
         // A current table's files stay small, as each merge writes some of them again.
         let target_bytes = match base.lineage.derived {
             Some(_) => options.target_bytes.min(file_size(base.bytes)),
@@ -56,27 +70,34 @@ impl Lake {
             files_after: files.len() - merged.len() + merges.len(),
             outdated: files.iter().filter(|file| is_outdated(file)).count(),
             bytes: merged.iter().map(|file| file.bytes).sum(),
-            warnings: Vec::new(),
         };
         if options.dry_run || merges.is_empty() {
             return Ok(compacted);
         }
 
-        let output = Output {
-            folder: log.folder.clone(),
-            run_id: paths::upkeep_run("compact"),
-            encoder: self.options.encoder.clone(),
-            has_cursor: base.increment.is_some(),
-        };
+        opened.ensure_hint().await?;
+        let output = self.output(
+            &opened,
+            &self.root.work_id("compact"),
+            base.increment.is_some(),
+        );
         let mut staged = output.staged();
-        let commit = merge(&log, base, &merges, &output, &mut staged).await;
+        let merging = async {
+            let mut heirs = HashMap::new();
+            for sources in &merges {
+                let written = output.rewrite(sources, base.shape.schema()).await?;
+                heirs.extend(sources.iter().map(|file| (file.path.clone(), Vec::new())));
+                heirs.insert(sources[0].path.clone(), written.files.clone());
+                staged.absorb(written);
+            }
+            // A merge of very many columns can fill more than one file.
+            compacted.files_after = files.len() - merged.len() + staged.files.len();
+            let (author, change) = (opened.author(&output.run_id), Change::Compaction(heirs));
+            anyhow::Ok(staged.commit((log, base), &author, &change).await??)
+        };
+        let committed = merging.await;
         staged.delete().await;
-        let commit = commit?;
-        // A merge of very many columns can fill more than one file.
-        compacted.files_after = log.files(&commit).await?.len();
-
-        compacted.warnings.extend(mirror.follow(&commit).await);
-        Ok(compacted)
+        committed.map(|_| compacted)
     }
 }
 
@@ -104,59 +125,6 @@ fn plan(files: &[DataFile], target_bytes: u64) -> Vec<Vec<DataFile>> {
 /// The release that stored no checksums also wrote footers and Delta statistics that readers trip on.
 fn is_outdated(file: &DataFile) -> bool {
     file.checksum.is_none()
-}
-
-async fn merge(
-    log: &Log,
-    base: Commit,
-    merges: &[Vec<DataFile>],
-    output: &Output,
-    staged: &mut Staged,
-) -> Result<Commit> {
-    let mut replacements = BTreeMap::new();
-    for sources in merges {
-        let written = output.rewrite(sources, base.shape.schema()).await?;
-        replacements.insert(&sources[sources.len() - 1].path, written.files.clone());
-        staged.absorb(written);
-    }
-    staged.confirm().await?;
-
-    let merged: HashSet<_> = merges.iter().flatten().map(|file| &file.path).collect();
-    let mut current = base.clone();
-    loop {
-        // Increments that have landed meanwhile are kept, so long as they rewrote nothing.
-        let files = log.files(&current).await?;
-        let still_current = files.iter().filter(|file| merged.contains(&file.path));
-        ensure!(
-            still_current.count() == merged.len()
-                && current.shape.columns.starts_with(&base.shape.columns),
-            "another writer ({}) replaced the table's files first; nothing is lost, compact again",
-            current.run_id
-        );
-        let (table, shape) = (&base.table, current.shape.clone());
-        let mut commit = Commit::after(
-            Some(&current),
-            table,
-            &output.run_id,
-            Operation::Compact,
-            shape,
-        );
-        commit.clear_files();
-        for file in files {
-            match replacements.get(&file.path) {
-                Some(written) => commit.add_files(written.iter().cloned()),
-                None if merged.contains(&file.path) => {}
-                None => commit.add_files([file]),
-            }
-        }
-        if staged.commit(log, &mut commit).await? {
-            return Ok(commit);
-        }
-        current = log
-            .current()
-            .await?
-            .context("the table's commits are gone")?;
-    }
 }
 
 #[cfg(test)]

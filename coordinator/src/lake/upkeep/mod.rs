@@ -2,14 +2,13 @@
 
 mod compact;
 mod drop;
-mod history;
+mod garbage;
+mod manifests;
 mod prune;
 mod recover;
-mod unneeded;
 mod verify;
 
-pub use compact::CompactOptions;
-#[cfg(test)]
-pub use compact::Compacted;
+pub use compact::{CompactOptions, Compacted};
+pub use drop::Contents;
 pub use prune::{PruneOptions, Pruned};
 pub use verify::Verified;

@@ -1,23 +1,20 @@
 //! Removing the files that nobody needs. A file goes only once the table has been shown to be whole
 //! without it.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::history::History;
-use super::unneeded::Unneeded;
+use super::garbage::Garbage;
 use super::verify::check_content;
-use crate::lake::commit::{Commit, Log, Operation, paths, unless_broken};
+use crate::lake::Lake;
+use crate::lake::commit::{Change, Commit, Head, Inventory, Kind, Log, paths, unless_broken};
 use crate::lake::data::check_size;
-use crate::lake::delta::Mirror;
-use crate::lake::erase::is_locked;
 use crate::lake::opening::{Opened, Search};
 use crate::lake::reports::RUNS;
-use crate::lake::store::{Clocks, Folder, Object};
-use crate::lake::{Lake, PARALLEL_REQUESTS};
+use crate::lake::store::{Folder, Object};
 use crate::table::TableName;
 
 #[derive(Clone, Copy, Debug)]
@@ -50,115 +47,118 @@ pub struct Pruned {
 }
 
 impl Lake {
-    /// The tables that have a folder, sorted. Unlike `tables`, it takes in those whose first load
-    /// was killed.
-    pub async fn prunable_tables(&self) -> Result<Vec<TableName>> {
-        self.tables_in(self.table_folders().await?, true).await
-    }
-
     /// Removes the half-written reports of killed runs.
     pub async fn prune_reports(&self, options: PruneOptions) -> Result<Pruned> {
-        let clocks = self.clocks(options).await?;
         let reports = self.root.child(RUNS);
+        let clocks = self.root.clocks(&reports).await?;
         let unfinished = reports.unfinished().await?;
         let is_stale = |o: &&Object| clocks.have_passed(options.silence, o.modified, o.modified);
-        remove(
-            &reports,
-            unfinished.iter().filter(is_stale).collect(),
-            options.dry_run,
-        )
-        .await
+        let stale = Vec::from_iter(unfinished.iter().filter(is_stale));
+        if !options.dry_run {
+            reports.remove_all(&stale).await?;
+        }
+        Ok(Pruned::of(&reports, stale, 0))
     }
 
     /// Removes orphans, and the files and records that were superseded before the retention. From a
     /// table that is not whole it removes nothing.
     pub async fn prune(&self, table: &TableName, options: PruneOptions) -> Result<Pruned> {
-        let clocks = self.clocks(options).await?;
-        let folder = self.log(table).folder;
-        let mut objects = folder.list().await?;
-        objects.extend(folder.unfinished().await?);
-        // Asked after the listing, which may have files that the erasure's commits do not yet name.
-        ensure!(
-            !is_locked(&folder).await?,
-            "an erasure is at work on it or was cut short, so nothing was deleted; run the same \
-             `landfall erase` again"
-        );
-        let Opened {
-            log,
-            mirror,
-            commit,
-        } = self.open_table(table, Search::Among(&objects)).await?;
-        let mut history = match &commit {
-            Some(commit) => History::read(&log, commit, clocks, options.retention).await?,
-            None => History::default(),
-        };
-        // Read after the commits: a pin is there before its commit is superseded.
-        let pins = log.pins().await?;
-        for pinned in &pins {
-            let is_whole = history.add(&log, &pinned.commit, false).await?;
-            ensure!(
-                is_whole,
-                "the pin `{}` has lost a manifest; restore it, or unpin it",
-                pinned.name
-            );
+        // On a full disk this fails, and must not keep the room from being freed.
+        if !options.dry_run
+            && let Err(error) = self.settle_both(table, None).await
+        {
+            tracing::debug!("{table}: {error:#}");
         }
-        if let Some(listing) = mirror.listing().await? {
-            history.needed.extend(listing.files);
-        }
-        let mut unneeded = self
-            .unneeded(table, &objects, &history, clocks, options.silence)
-            .await?;
-        if let Some(commit) = &commit {
-            let whole = prove_whole(&log, commit, &objects, &history, &unneeded).await;
-            whole.context("nothing was deleted, since older files may hold the last copy")?;
-        }
-
-        // A run that was seen to have ended has made its commit, so only commits that are read
-        // after its report are sure to list whichever of its files are needed.
-        if !unneeded.files.is_empty() {
-            let silent = if options.dry_run {
-                &[][..]
-            } else {
-                &unneeded.silent
-            };
-            let newest = shut_out(&log, &mirror, silent).await?;
-            let known = commit.as_ref().map_or(0, |commit| commit.number);
-            for number in known + 1..=newest {
-                let later = log.read(number).await?;
-                let later = later.context("another prune is at work on this table")?;
-                ensure!(
-                    history.add(&log, &later, false).await?,
-                    "commit {number} is damaged"
-                );
-            }
-            unneeded
-                .files
-                .retain(|file| !history.needed.contains(&file.path));
-        }
-
-        let mut records = unneeded.records;
-        let versions = Vec::from_iter(pins.iter().filter_map(|pinned| pinned.delta_version));
-        records.extend(
-            mirror
-                .expired(&objects, clocks, options.retention, &versions)
-                .await?,
-        );
-        records.extend(&history.expired_records);
-        // Files first: if this is cut short, their commits still tell what they are.
-        let removed = unneeded.files.iter().chain(&records);
-        let removed: HashSet<_> = removed.map(|object| &object.path).collect();
-        let pruned = remove(&folder, unneeded.files, options.dry_run).await?;
-        let records = remove(&folder, records, options.dry_run).await?.files.len();
+        let pruning = self.insist(table, Search::Quick, |_| async move {
+            self.try_to_prune(table, options).await.map(Some)
+        });
+        let pruned = pruning.await?;
         if !options.dry_run {
-            remove_empty_runs(&folder, &objects, &removed).await?;
+            self.settle_both(table, None).await?;
         }
-        Ok(Pruned { records, ..pruned })
+        Ok(pruned)
     }
 
-    pub(in crate::lake) async fn clocks(&self, options: PruneOptions) -> Result<Clocks> {
-        match self.root.clocks().await {
-            Err(_) if options.dry_run => Ok(Clocks::own()),
-            other => other,
+    async fn try_to_prune(&self, table: &TableName, options: PruneOptions) -> Result<Pruned> {
+        let folder = self.log(table).folder;
+        let clocks = self.root.clocks(&folder).await?;
+        let objects = folder.everything().await?;
+        let opened = self.open_table(table, Search::Among(&objects)).await?;
+        let (log, newest) = (&opened.log, &opened.head.newest);
+        // Finishing those deletes more than this would.
+        if matches!(newest.kind, Kind::Drop | Kind::ErasureStart) {
+            return Ok(Pruned::default());
+        }
+        // A mirror that is behind keeps its files, and the commits that it has yet to show.
+        let mirrored = opened
+            .mirror
+            .snapshot()
+            .await?
+            .filter(|_| newest.is_landed());
+        let shown = mirrored
+            .as_ref()
+            .map_or(u64::MAX, |mirrored| mirrored.commit());
+        let is_old = |commit: &Commit, record: &Object| {
+            commit.number <= shown
+                && clocks.have_passed(options.retention, commit.committed_at, record.modified)
+        };
+        let mut inventory = Inventory::read(log, &opened.head, is_old).await?;
+        (inventory.needed).extend(mirrored.unwrap_or_default().adds.into_keys());
+        let garbage = self.garbage(&opened, &objects, &inventory, (clocks, options.silence));
+        let garbage = garbage.await?;
+        let mut orphans = Vec::from_iter(garbage.orphans.values().flatten().copied());
+        let mut files = garbage.expired.clone();
+        if !newest.is_landed() {
+            // With no commit to hold a fence, only a drop keeps its writers out.
+            files.extend(orphans);
+            let ours = objects.iter().filter(|object| paths::is_own(&object.path));
+            if files.len() < ours.count() {
+                files.clear();
+            } else if !files.is_empty() && !options.dry_run {
+                opened
+                    .apply(&folder.work_id("prune"), &Change::Drop)
+                    .await?;
+            }
+            return Ok(Pruned::of(&folder, files, 0));
+        }
+        let whole = prove_whole(log, newest, &objects, &inventory, &garbage).await;
+        whole.context("nothing was deleted, since older files may hold the last copy")?;
+
+        let pinned = opened.mirror.oldest_pinned(newest).await?;
+        let prefix = (opened.mirror)
+            .expired(&objects, (clocks, options.retention), pinned)
+            .await?;
+        let retold_below = newest.retold.as_ref().map_or(0, |retold| retold.below);
+        let commits = Inventory::records_below(inventory.horizon.max(retold_below), &objects);
+        let records = commits.len() + prefix.versions.len();
+        files.extend(&prefix.foreign);
+        if !options.dry_run {
+            // Files first: if this is cut short, their commits still tell what they are.
+            folder.remove_all(&files).await?;
+            opened.mirror.cut(prefix).await?;
+            for record in commits {
+                folder.remove(&record.path).await?;
+            }
+            if !orphans.is_empty() {
+                let needed = fence(&opened, &garbage).await?;
+                orphans.retain(|orphan| !needed.contains(&orphan.path));
+                folder.remove_all(&orphans).await?;
+            }
+            remove_empty_runs(&folder).await?;
+        }
+        files.extend(orphans);
+        Ok(Pruned::of(&folder, files, records))
+    }
+}
+
+impl Pruned {
+    fn of(folder: &Folder, mut files: Vec<&Object>, records: usize) -> Self {
+        files.sort_by_key(|file| &file.path);
+        let location = folder.location();
+        Self {
+            files: (files.iter().map(|file| format!("{location}/{}", file.path))).collect(),
+            bytes: files.iter().map(|file| file.bytes).sum(),
+            records,
         }
     }
 }
@@ -169,8 +169,8 @@ async fn prove_whole(
     log: &Log,
     commit: &Commit,
     objects: &[Object],
-    history: &History,
-    unneeded: &Unneeded<'_>,
+    inventory: &Inventory,
+    garbage: &Garbage<'_>,
 ) -> Result<()> {
     let mut files = log.files(commit).await?;
     let sizes: HashMap<_, _> = objects.iter().map(|o| (&o.path, o.bytes)).collect();
@@ -179,10 +179,10 @@ async fn prove_whole(
             check_size(&log.folder, file).await?;
         }
     }
-    if !unneeded.has_unlisted_rows {
-        let is_superseded = |file: &&Object| history.expired.contains(&file.path);
-        let has_heirs = unneeded.files.iter().any(is_superseded);
-        let Some(oldest) = history.oldest.as_ref().filter(|_| has_heirs) else {
+    if !garbage.has_unlisted_rows {
+        let is_superseded = |file: &&Object| inventory.expired.contains(&file.path);
+        let has_heirs = garbage.expired.iter().any(is_superseded);
+        let Some(oldest) = inventory.oldest.as_ref().filter(|_| has_heirs) else {
             return Ok(());
         };
         let elders = unless_broken(log.files(oldest).await)?;
@@ -196,61 +196,25 @@ async fn prove_whole(
     stream::iter(checks).buffered(2).try_collect().await
 }
 
-/// Makes sure that these runs can never commit, and gives the number of the newest commit. One that
-/// has stalled loses its number to this commit, and finds itself named there when it tries again.
-async fn shut_out(log: &Log, mirror: &Mirror, runs: &[String]) -> Result<u64> {
-    loop {
-        let Some(base) = log.current().await? else {
-            return Ok(0);
-        };
-        if runs.iter().all(|run| base.shut_out.contains(run)) {
-            return Ok(base.number);
-        }
-        let (run, shape) = (paths::upkeep_run("prune"), base.shape.clone());
-        let mut commit = Commit::after(Some(&base), &base.table, &run, Operation::Compact, shape);
-        commit.shut_out = runs.to_vec();
-        if log.append(&mut commit).await? {
-            if let Some(warning) = mirror.follow(&commit).await {
-                tracing::warn!("{}: {warning}", base.table);
-            }
-            return Ok(commit.number);
-        }
-    }
+/// Makes sure that the orphans' writers can never commit them. Gives what the table needs by then,
+/// since one of those writers may just have done so.
+async fn fence(opened: &Opened, garbage: &Garbage<'_>) -> Result<HashSet<String>> {
+    let runs = Change::Fence(garbage.orphans.keys().map(|run| run.to_string()).collect());
+    let head = Head {
+        newest: (opened.apply(&opened.log.folder.work_id("prune"), &runs)).await?,
+        ..opened.head.clone()
+    };
+    let was_known = |commit: &Commit, _: &Object| commit.number <= opened.head.newest.number;
+    Ok(Inventory::read(&opened.log, &head, was_known).await?.needed)
 }
 
 /// Those that failed runs left go too, but not one that a newer run may be about to fill.
-async fn remove_empty_runs(
-    folder: &Folder,
-    objects: &[Object],
-    removed: &HashSet<&String>,
-) -> Result<()> {
+async fn remove_empty_runs(folder: &Folder) -> Result<()> {
+    let objects = folder.everything().await?;
+    let in_use = HashSet::<_>::from_iter(objects.iter().filter_map(|o| o.path.split('/').next()));
     let newest = objects.iter().filter_map(|o| paths::run_of(&o.path)).max();
-    let kept = objects.iter().filter(|o| !removed.contains(&o.path));
-    let in_use: HashSet<_> = kept.filter_map(|o| o.path.split('/').next()).collect();
     let mut runs = folder.folders().await?;
     runs.retain(|run| paths::is_run(run) && Some(&**run) <= newest && !in_use.contains(&**run));
     folder.remove_empty(runs).await;
     Ok(())
-}
-
-pub(super) async fn remove(
-    folder: &Folder,
-    objects: Vec<&Object>,
-    dry_run: bool,
-) -> Result<Pruned> {
-    let paths: BTreeSet<_> = objects.iter().map(|object| &object.path).collect();
-    if !dry_run {
-        let removals: Vec<_> = paths.iter().map(|path| folder.remove(path)).collect();
-        let removals = stream::iter(removals).buffer_unordered(PARALLEL_REQUESTS);
-        removals.try_collect::<()>().await?;
-    }
-    let location = folder.location();
-    Ok(Pruned {
-        files: paths
-            .iter()
-            .map(|path| format!("{location}/{path}"))
-            .collect(),
-        bytes: objects.iter().map(|object| object.bytes).sum(),
-        records: 0,
-    })
 }

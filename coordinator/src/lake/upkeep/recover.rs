@@ -4,15 +4,15 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 use std::mem;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use chrono::{DateTime, Utc};
 
+use super::manifests::rebuild_manifests;
 use super::verify::check_content;
 use crate::lake::Lake;
-use crate::lake::commit::{Commit, DataFile, Log, Operation, paths, unless_broken};
-use crate::lake::delta::Mirror;
-use crate::lake::opening::{Search, highest_used};
-use crate::lake::store::unique_id;
+use crate::lake::commit::{Change, Commit, DataFile, Head, Kind, Log, State, paths, unless_broken};
+use crate::lake::opening::{Opened, Search};
+use crate::lake::store::is_outage;
 use crate::table::TableName;
 
 /// A commit that would make the table whole, and is not made yet.
@@ -23,14 +23,15 @@ pub struct Recovery {
     pub rows: u64,
     /// Later commits were made, whose rows it gives up.
     pub goes_back: bool,
-    log: Log,
-    mirror: Mirror,
-    commit: Commit,
+    opened: Opened,
+    state: State,
 }
 
 /// The commits and files that are left.
 struct Remains {
     log: Log,
+    /// For the newest commit whose manifests were lost, its number and its files.
+    rebuilt: Option<(u64, Vec<DataFile>)>,
     /// The paths of each commit's record and copy, newest first.
     records: BTreeMap<Reverse<u64>, Vec<String>>,
     is_sound: HashMap<String, bool>,
@@ -48,22 +49,23 @@ impl Lake {
     /// Finds the newest commit that can be made whole, reading all of its files, and writes nothing.
     /// `None` if the table is whole as it is.
     pub async fn plan_recovery(&self, table: &TableName) -> Result<Option<Recovery>> {
-        let mut log = self.log(table);
-        let objects = log.folder.list().await?;
+        let objects = self.log(table).folder.list().await?;
         let search = Search::Among(&objects);
-        let current = match unless_broken(self.open_table(table, search).await)? {
-            Some(opened) => Some(opened.landed(table)?.2),
-            None => None,
+        let opened = match unless_broken(self.open_table(table, search).await)? {
+            Some(opened) => opened.landed().map(drop).map(|()| opened)?,
+            None => self.salvage(table).await?,
         };
-        let mirror = self.mirror(&log).await?;
-        let mut remains = Remains::new(&log, objects.iter().map(|object| &object.path));
-        let highest = match &current {
-            Some(current) => {
-                remains.add(current.number, paths::commit(current.number));
-                current.number
-            }
-            None => highest_used(&log, &mirror, &objects).await?,
-        };
+        let (log, newest) = (&opened.log, &opened.head.newest);
+        let mut remains = Remains::new(log, objects.iter().map(|object| &object.path));
+        remains
+            .records
+            .retain(|Reverse(number), _| *number > opened.head.dropped_at);
+        if newest.is_landed() {
+            remains.add(newest.number, paths::commit(newest.number));
+            remains.rebuilt = rebuild_manifests(&opened)
+                .await?
+                .map(|files| (newest.number, files));
+        }
         let Some((base, files)) = remains.newest_whole().await? else {
             bail!(
                 "no commit is left whose files are whole; restore {} from a backup, or give up the \
@@ -71,44 +73,45 @@ impl Lake {
                 log.folder.location()
             );
         };
-        let is_current = current.is_some_and(|current| current.id == base.id);
-        if is_current && files == log.files(&base).await? {
+        if base.id == newest.id && remains.rebuilt.is_none() && files == log.files(&base).await? {
             return Ok(None);
         }
 
-        let (run, shape) = (paths::upkeep_run("recover"), base.shape.clone());
-        let mut commit = Commit::after(Some(&base), table, &run, Operation::Compact, shape);
-        commit.clear_files();
-        commit.add_files(files);
-        commit.lineage.life = Some(unique_id());
-        commit.lineage.guarded |=
-            !log.pin_names().await?.is_empty() || !self.erasures(table).await?.is_empty();
-        if !is_current {
-            (log.lost_up_to, commit.parent) = (highest, None);
+        let mut state = base.state.clone().with_files(files);
+        state.lineage.life = Some(log.folder.unique_id());
+        // An erasure that was under way is made again.
+        state
+            .lineage
+            .erasures
+            .take_if(|_| base.kind == Kind::ErasureStart);
+        // The order of files that no manifest tells may be off, which a check by cells mends.
+        if remains.rebuilt.is_some() {
+            state.lineage.restored_at = Some(log.folder.now());
         }
+        let then = Head {
+            newest: base.clone(),
+            has_hint: false,
+            ..opened.head.clone()
+        };
         let later = self
-            .sign_of_loss(table, &mirror, Some(&base), search)
+            .sign_of_loss(table, &opened.mirror, &then, search)
             .await?;
         Ok(Some(Recovery {
             from: base.number,
             loaded_at: base.loaded_at,
-            rows: commit.rows,
-            goes_back: base.number < highest || later.is_some(),
-            log,
-            mirror,
-            commit,
+            rows: state.rows,
+            goes_back: base.number < newest.number || later.is_some(),
+            opened,
+            state,
         }))
     }
-}
 
-impl Recovery {
-    /// Gives a warning, if there is one.
-    pub async fn commit(mut self) -> Result<Option<String>> {
-        ensure!(
-            self.log.append(&mut self.commit).await?,
-            "another writer committed the table meanwhile; try again"
-        );
-        Ok(self.mirror.follow(&self.commit).await)
+    pub async fn recover(&self, recovery: Recovery) -> Result<()> {
+        let (run_id, opened) = (self.root.work_id("recover"), recovery.opened);
+        opened
+            .apply(&run_id, &Change::Recovery(recovery.state))
+            .await?;
+        self.settle_both(&opened.table, None).await
     }
 }
 
@@ -116,6 +119,7 @@ impl Remains {
     fn new<'a>(log: &Log, stored: impl Iterator<Item = &'a String>) -> Self {
         let mut remains = Self {
             log: log.clone(),
+            rebuilt: None,
             records: BTreeMap::new(),
             is_sound: HashMap::new(),
             compactions: None,
@@ -148,8 +152,12 @@ impl Remains {
 
     async fn read(&self, number: u64) -> Result<Option<(Commit, Vec<DataFile>)>> {
         for path in self.records.get(&Reverse(number)).into_iter().flatten() {
-            if let Some(Some(commit)) = unless_broken(self.log.read_at(path, number).await)?
-                && let Some(files) = unless_broken(self.log.files(&commit).await)?
+            if let Some(Some(commit)) = unless_broken(self.log.read_at(path).await)?
+                && commit.is_landed()
+                && let Some(files) = match &self.rebuilt {
+                    Some((of, files)) if *of == number => Some(files.clone()),
+                    _ => unless_broken(self.log.files(&commit).await)?,
+                }
             {
                 return Ok(Some((commit, files)));
             }
@@ -167,11 +175,13 @@ impl Remains {
             if self.compactions.is_none() {
                 self.compactions = Some(self.read_compactions().await?);
             }
-            let wrote_it = self.compactions.iter().flatten().find(|compaction| {
+            let compactions = self.compactions.get_or_insert_default();
+            let wrote_it = compactions.iter().position(|compaction| {
                 compaction.merged.contains(&files[at])
                     && compaction.merged.iter().all(|file| files.contains(file))
             });
-            let Some(compaction) = wrote_it else {
+            let Some(compaction) = wrote_it.map(|at| compactions.remove(at)) else {
+                self.compactions = None;
                 return Ok(None);
             };
             let mut placed = with_positions(files);
@@ -192,7 +202,7 @@ impl Remains {
             if !self.is_sound.contains_key(&file.path) {
                 let is_sound = match check_content(&self.log.folder, commit, file).await {
                     // A store that fails says nothing of the file.
-                    Err(error) if error.chain().any(|e| e.is::<object_store::Error>()) => {
+                    Err(error) if is_outage(&error) => {
                         return Err(error);
                     }
                     outcome => outcome.is_ok(),
@@ -210,7 +220,7 @@ impl Remains {
         let mut compactions = Vec::new();
         for &Reverse(number) in self.records.keys() {
             if let Some((commit, after)) = self.read(number).await?
-                && paths::is_compaction(&commit.run_id)
+                && commit.kind == Kind::Compaction
                 && let Some((_, before)) = self.read(number.saturating_sub(1)).await?
             {
                 let (mut merged, mut sources) = (after.clone(), with_positions(before.clone()));

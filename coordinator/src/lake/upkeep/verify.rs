@@ -6,10 +6,9 @@ use std::panic::AssertUnwindSafe;
 use anyhow::{Result, anyhow, ensure};
 use futures::{FutureExt, StreamExt, stream};
 
-use crate::lake::commit::{Commit, DataFile};
+use crate::lake::commit::{Commit, DataFile, Kind};
 use crate::lake::data::{FileReader, check_size, check_sum, retype};
-use crate::lake::erase::is_locked;
-use crate::lake::opening::Search;
+use crate::lake::opening::{Opened, Search};
 use crate::lake::store::Folder;
 use crate::lake::{Lake, PARALLEL_REQUESTS};
 use crate::table::TableName;
@@ -28,17 +27,26 @@ impl Lake {
     /// Checks each current file's size, row count and column types, and what the Delta log lists.
     /// `deep` also checks its checksum, and decodes every value.
     pub async fn verify(&self, table: &TableName, deep: bool) -> Result<Verified> {
-        let log = self.log(table);
-        // Read first, so that a run in progress cannot put it ahead of the commit.
-        let listing = self.mirror(&log).await?.listing().await;
-        let objects = log.folder.list().await?;
-        let opened = self.open_table(table, Search::Among(&objects)).await?;
-        let (.., commit) = opened.landed(table)?;
-        let files = log.files(&commit).await?;
+        let verifying = self.insist(table, Search::Quick, |opened| async move {
+            let verified = self.try_to_verify(&opened, deep).await?;
+            // A live command may have deleted what it had just replaced.
+            let is_final = verified.problems.is_empty() || !opened.has_moved().await?;
+            Ok(is_final.then_some(verified))
+        });
+        verifying.await
+    }
+
+    async fn try_to_verify(&self, opened: &Opened, deep: bool) -> Result<Verified> {
+        let objects = opened.log.folder.list().await?;
+        let opened = self
+            .open_table(&opened.table, Search::Among(&objects))
+            .await?;
+        let (log, commit) = (&opened.log, opened.landed()?);
+        let files = log.files(commit).await?;
 
         let checks: Vec<_> = files
             .iter()
-            .map(|file| check(&log.folder, &commit, file, deep))
+            .map(|file| check(&log.folder, commit, file, deep))
             .collect();
         let at_once = if deep { 2 } else { PARALLEL_REQUESTS };
         let outcomes: Vec<_> = stream::iter(checks).buffered(at_once).collect().await;
@@ -53,36 +61,25 @@ impl Lake {
         }
 
         let mut seen = HashSet::<_>::from_iter(files.iter().map(|file| file.path.clone()));
-        for pinned in log.pins().await? {
-            for file in log.files(&pinned.commit).await? {
+        for hold in &commit.pins {
+            let pinned = log.pinned(hold).await?;
+            for file in log.files(&pinned).await? {
                 if seen.insert(file.path.clone())
-                    && let Err(error) = check(&log.folder, &pinned.commit, &file, deep).await
+                    && let Err(error) = check(&log.folder, &pinned, &file, deep).await
                 {
-                    problems.push(format!("in the pin `{}`: {error:#}", pinned.name));
+                    problems.push(format!("in the pin `{}`: {error:#}", hold.name));
                 }
             }
         }
         let mut notes = Vec::new();
-        if is_locked(&log.folder).await? {
-            notes.push("an erasure is at work on it; if it was cut short, run it again".to_owned());
+        if commit.kind == Kind::ErasureStart {
+            notes.push(
+                "an erasure is at work on it; if that was cut short, the next run finishes it"
+                    .to_owned(),
+            );
         }
-        match listing {
-            Err(error) => problems.push(format!("{error:#}")),
-            Ok(None) => {}
-            Ok(Some(listing)) if listing.commit < commit.number => notes.push(format!(
-                "the Delta log shows commit {} of {}; the next run catches it up",
-                listing.commit, commit.number
-            )),
-            Ok(Some(listing)) => {
-                if listing.files != files.iter().map(|file| file.path.clone()).collect() {
-                    problems.push(format!(
-                        "the Delta log lists other files than the commit; if the next run does not \
-                         mend it, move {} away, and a run builds a new one",
-                        log.folder.locate("_delta_log")
-                    ));
-                }
-            }
-        }
+        let mirrored = opened.mirror.check(commit, &files).await;
+        problems.extend(mirrored.err().map(|error| format!("{error:#}")));
         Ok(Verified {
             files: files.len(),
             rows,

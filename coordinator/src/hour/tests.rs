@@ -6,12 +6,12 @@ use tempfile::TempDir;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
-use super::{Limits, Runner, Selection};
 use crate::config::{Address, JobName};
 use crate::dispatch::Account;
 use crate::lake::{Lake, LakeOptions};
 use crate::proto::Failure;
 use crate::report::{Recorder, Report, RunStatus, TableReport, TableStatus};
+use crate::run::{Limits, Runner, Selection};
 use crate::sidecar::Credentials;
 use crate::sidecar::fake::{FakeSidecar, Scene};
 use crate::table::{PathChoice, ReadPath};
@@ -46,7 +46,6 @@ impl Site {
             job: JobName::default(),
             current: None,
             gateway: false,
-            checker: crate::proof::routine_check,
             selection: Selection::default(),
             shard: None,
             after_run: None,

@@ -1,0 +1,56 @@
+//! Bringing a table's current table up to date, and telling the report.
+
+use anyhow::Result;
+use chrono::{DateTime, Utc};
+use tracing::info;
+
+use crate::lake::Merged;
+use crate::proof::Subject;
+use crate::report::{CurrentReport, TableRecorder};
+use crate::run::Landing;
+use crate::words::counted;
+
+/// Gives the last time at which the current table met something that only a check can settle.
+pub async fn merge(landed: &Landing, subject: &Subject) -> Result<Option<DateTime<Utc>>> {
+    let Some(current) = &subject.current else {
+        return Ok(None);
+    };
+    let _room = landed.run.merges.acquire().await;
+    let merged = current.derive(&subject.lake, &subject.request).await;
+    let merged = merged.inspect_err(|error| {
+        let error = format!("{error:#}");
+        (landed.record).update(|table| table.current = Some(CurrentReport::Failed { error }));
+    })?;
+    let doubted_at = merged.doubted_at;
+    add_merge(&landed.record, merged);
+    Ok(doubted_at)
+}
+
+pub fn add_merge(record: &TableRecorder, merged: Merged) {
+    record.update(|table| {
+        let (inserted, updated, deleted) = match table.current {
+            Some(CurrentReport::Merged {
+                inserted,
+                updated,
+                deleted,
+                ..
+            }) => (inserted, updated, deleted),
+            _ => (0, 0, 0),
+        };
+        if merged.inserted + merged.updated + merged.deleted > 0 {
+            info!(
+                "{}: its current table has {}",
+                table.name,
+                counted(merged.rows, "row")
+            );
+        }
+        table.changed |= merged.inserted + merged.updated + merged.deleted > 0;
+        table.warn(merged.warnings);
+        table.current = Some(CurrentReport::Merged {
+            rows: merged.rows,
+            inserted: inserted + merged.inserted,
+            updated: updated + merged.updated,
+            deleted: deleted + merged.deleted,
+        });
+    });
+}

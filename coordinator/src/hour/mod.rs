@@ -1,0 +1,72 @@
+//! A table's hour: land, merge, check. `pass` gives every chosen table one.
+
+mod check;
+mod merge;
+mod pass;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+use crate::dispatch::Slot;
+use crate::proof::Subject;
+use crate::report::{TableRecorder, TableStatus};
+use crate::run::{Landing, PlannedTable, Run, Sessions, Trouble, Waiting, fail};
+use crate::sidecar::CallError;
+
+/// An error after the first step means that the rows have landed, but are not known to be right.
+async fn hour(land: impl Future<Output = Result<Landing, Trouble>>) -> Result<(), Trouble> {
+    let landed = land.await?;
+    let rest = Box::pin(async {
+        if landed.is_unsettled {
+            landed.settle().await?;
+        }
+        let subject = subject_of(&landed);
+        let doubted_at = merge::merge(&landed, &subject)
+            .await
+            .context("its current table failed")?;
+        if let Some(depth) = check::due(&landed, doubted_at) {
+            check::check(&landed, &subject, depth).await?;
+        }
+        anyhow::Ok(())
+    });
+    let ended = landed.run.stop.run_until_cancelled(rest).await;
+    ended
+        .ok_or(Trouble::Stopped)?
+        .map_err(Trouble::AfterLanding)
+}
+
+/// Leaves the outcome of the table's hour in the report.
+async fn keep_hour(
+    run: Arc<Run>,
+    rank: usize,
+    table: PlannedTable<Waiting>,
+    record: TableRecorder,
+    slot: Option<impl Future<Output = Result<Slot, CallError>>>,
+) {
+    let land = Landing::land_table(run.clone(), rank, table, record.clone(), slot);
+    let (status, error) = match hour(land).await {
+        Ok(()) => return,
+        Err(Trouble::Stopped) if run.stop.is_cancelled() => {
+            (TableStatus::Cancelled, "the run was stopped".to_owned())
+        }
+        Err(Trouble::Stopped) => return,
+        Err(stall @ Trouble::Stalled(_)) => (TableStatus::TimedOut, stall.to_string()),
+        Err(trouble) => (TableStatus::Failed, trouble.to_string()),
+    };
+    fail(&record, status, error);
+}
+
+fn subject_of(landed: &Landing) -> Subject {
+    let (runner, mut request) = (&landed.run.runner, landed.table.load.request().clone());
+    request.idle = landed.record.update(|table| table.progress.clone());
+    Subject {
+        // Other tables' rows go first.
+        source: runner.source(Sessions::Attached(landed.run.fleet.clone(), usize::MAX)),
+        lake: runner.lake.clone(),
+        current: runner.current.clone().filter(|_| request.keeps_current),
+        request,
+    }
+}

@@ -1,0 +1,173 @@
+//! One pass over the chosen tables: attach, plan, give each table its hour, and report.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use futures::future::join_all;
+use tokio::sync::Semaphore;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+use tracing::{info, warn};
+
+use crate::dispatch::Fleet;
+use crate::lake::Lock;
+use crate::report::{Recorder, Report, RunStatus, Standing, TableReport, TableStatus};
+use crate::run::{Plan, Run, Runner, fail};
+
+/// Each holds an eighth of the memory budget in keys.
+const MERGES_AT_ONCE: usize = 2;
+const IDLE_AT_ONCE: usize = 16;
+const CHECKS_AT_ONCE: usize = 4;
+const REPORT_INTERVAL: Duration = Duration::from_secs(3);
+
+impl Runner {
+    /// Runs to the end, or until `stop`, keeping `recorder` current. An error means that the run
+    /// could not start; a [`BadChoice`] among them, that it was asked for the wrong thing.
+    pub async fn run(&self, recorder: &Recorder, stop: &CancellationToken) -> Result<Report> {
+        let writable = stop.run_until_cancelled(self.lake.check_writable()).await;
+        let writable = writable.unwrap_or_else(|| Err(stopped()));
+        let can_store = writable.is_ok();
+        let mut shards_turn = None;
+        let outcome = match writable {
+            Ok(()) => self.attach_and_land(recorder, &mut shards_turn, stop).await,
+            Err(error) => Err(error),
+        };
+        recorder.set_usage(self.account.credentials.meter.take());
+        let fleet = match outcome {
+            Ok(fleet) => fleet,
+            Err(error) => {
+                self.journal(stop)
+                    .give_up(recorder, &error, can_store)
+                    .await;
+                give_up_turn(shards_turn).await;
+                return Err(error);
+            }
+        };
+        let status = match recorder.snapshot().totals.failed {
+            0 => RunStatus::Ok,
+            _ if stop.is_cancelled() => RunStatus::Cancelled,
+            _ => RunStatus::Failed,
+        };
+        recorder.finish(status, None);
+        let report = recorder.snapshot();
+        self.journal(stop).close(&report).await;
+        // Last of all, so that the run which takes the next turn finds this report.
+        fleet.close().await;
+        give_up_turn(shards_turn).await;
+        Ok(report)
+    }
+
+    async fn attach_and_land(
+        &self,
+        recorder: &Recorder,
+        shards_turn: &mut Option<Lock>,
+        stop: &CancellationToken,
+    ) -> Result<Fleet> {
+        recorder.set_activity(Some("waiting for a sidecar, or for another run to finish"));
+        let (run_id, logins) = (recorder.run_id(), recorder.clone());
+        let on_login = Box::new(move |sidecar: &_, login| logins.add_login(sidecar, login));
+        let attaching = Fleet::attach(&self.account, &run_id, on_login);
+        let fleet = stop
+            .run_until_cancelled(attaching)
+            .await
+            .ok_or_else(stopped)??;
+        info!("run {run_id} is attached");
+
+        let preparing = async {
+            if self.shard.is_some() && fleet.info()?.logins_collide {
+                recorder.set_activity(Some("waiting for another shard to finish"));
+                let turn = timeout(self.account.turn_wait, self.lake.take_shards_turn()).await;
+                let turn =
+                    turn.context("other shards have kept the turn for too long; raise --turn-wait");
+                fleet.work_only_while(shards_turn.insert(turn??).is_held.clone());
+            }
+            recorder.set_activity(Some("logging in, and listing the tables"));
+            self.prepare(&fleet, recorder).await
+        };
+        let prepared = stop.run_until_cancelled(preparing).await;
+        match prepared.unwrap_or_else(|| Err(stopped())) {
+            Ok(plan) => self.land(&fleet, plan, recorder, stop).await,
+            Err(error) => {
+                fleet.close().await;
+                return Err(error);
+            }
+        }
+        Ok(fleet)
+    }
+
+    async fn land(
+        &self,
+        fleet: &Fleet,
+        (plan, standing): (Plan, Standing),
+        recorder: &Recorder,
+        stop: &CancellationToken,
+    ) {
+        let run = Arc::new(Run {
+            runner: self.clone(),
+            fleet: fleet.clone(),
+            snapshots: Semaphore::new(fleet.usable_sessions().saturating_sub(1) as usize / 2),
+            idle: Semaphore::new(IDLE_AT_ONCE),
+            merges: Semaphore::new(MERGES_AT_ONCE),
+            checks: Semaphore::new(CHECKS_AT_ONCE),
+            standing,
+            stop: stop.clone(),
+        });
+        let pending = |table| TableReport::pending(table, self.path.first());
+        let mut landings = Vec::new();
+        for (rank, planned) in plan.tables.into_iter().enumerate() {
+            let record = recorder.add_table(TableReport {
+                increment: planned.load.is_increment,
+                every_seconds: planned.every.map(|every| every.as_secs_f64()),
+                ..pending(planned.name.clone())
+            });
+            // Queued here and not in the task, so that sessions go out in the plan's order.
+            let slot = planned.unread.is_none().then(|| fleet.slot(rank));
+            let landing = super::keep_hour(run.clone(), rank, planned, record.clone(), slot);
+            landings.push((record, Box::pin(landing)));
+        }
+        for (table, error) in plan.refused {
+            fail(
+                &recorder.add_table(pending(table)),
+                TableStatus::Failed,
+                error,
+            );
+        }
+        let publish = || async {
+            recorder.set_activity(fleet.hold_up());
+            self.journal(stop).publish(&recorder.snapshot()).await;
+        };
+        // Before any file is written, since the report is what tells `prune` of the run.
+        publish().await;
+        let all_landed = join_all(landings.into_iter().map(|(record, landing)| async move {
+            if let Err(panic) = tokio::spawn(landing).await {
+                let error = format!("a fault in Landfall, please report it: {panic}");
+                fail(&record, TableStatus::Failed, error);
+            }
+        }));
+        // A report in flight is not cut short, or it could arrive after the last one.
+        let done = CancellationToken::new();
+        let publishing = async {
+            while timeout(REPORT_INTERVAL, done.cancelled()).await.is_err() {
+                publish().await;
+            }
+        };
+        let landing = async {
+            all_landed.await;
+            done.cancel();
+        };
+        tokio::join!(landing, publishing);
+    }
+}
+
+async fn give_up_turn(turn: Option<Lock>) {
+    if let Some(turn) = turn
+        && let Err(error) = turn.release().await
+    {
+        warn!("the next shard will wait a little for its turn: {error:#}");
+    }
+}
+
+fn stopped() -> anyhow::Error {
+    anyhow!("stopped before any table started")
+}

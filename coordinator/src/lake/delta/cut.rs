@@ -1,0 +1,127 @@
+//! Taking old versions from a Delta log. Only a prefix ever goes: across a gap, a reader who asks for
+//! a time would be given an older state.
+//!
+//! The entry just before the oldest checkpoint stays. No reader can open it, so one that falls back
+//! on the earliest version, for a time before that, fails instead of giving a later state.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+use chrono::DateTime;
+
+use super::append::{RESTART, Tail};
+use super::snapshot::{Segment, Snapshot, version_of};
+use super::{ATTEMPTS, Mirror, checkpoint};
+use crate::lake::commit::{Commit, paths};
+use crate::lake::store::{Clocks, Object};
+
+/// What is to go of a log, in order.
+#[derive(Default)]
+pub struct Prefix<'a> {
+    /// Files that another engine wrote and only these versions name.
+    pub foreign: Vec<&'a Object>,
+    pub versions: Vec<&'a Object>,
+}
+
+impl Mirror {
+    /// What lies before the newest checkpoint that is past the retention and past no `pinned` version.
+    pub async fn expired<'a>(
+        &self,
+        objects: &'a [Object],
+        (clocks, retention): (Clocks, Duration),
+        pinned: Option<u64>,
+    ) -> Result<Prefix<'a>> {
+        let folder = &self.log.folder;
+        for object in objects.iter().rev() {
+            let Some((version, checkpoint::KIND)) = version_of(&object.path) else {
+                continue;
+            };
+            if pinned.is_some_and(|pinned| version > pinned) {
+                continue;
+            }
+            let info = Snapshot::of_entry(folder, version).await?.info;
+            let stamped = (info["timestamp"].as_i64()).and_then(DateTime::from_timestamp_millis);
+            let is_old = |at| clocks.have_passed(retention, at, object.modified);
+            // Should the checkpoint be damaged, what came before is the only way past it.
+            if (stamped.is_some_and(is_old) || info["operation"] == RESTART)
+                && let Ok(kept) = Segment::at_checkpoint(version).replay(folder).await
+            {
+                return self.prefix(objects, version, &kept).await;
+            }
+        }
+        Ok(Prefix::default())
+    }
+
+    /// Leaves no version from before an erasure's start, since statistics quote a file's values.
+    pub async fn restart(&self, start: &Commit) -> Result<()> {
+        for _ in 0..ATTEMPTS {
+            let mut tail = Tail::open(&self.log).await?;
+            let version = tail.next_version;
+            if version == 0 {
+                return Ok(());
+            }
+            // The entry that stays before the checkpoint must quote no file that has gone.
+            ensure!(
+                tail.snapshot.commit_id() == Some(&start.id),
+                "its Delta log has changed meanwhile; try again"
+            );
+            tail.restarts = true;
+            if tail.show(start, true).await? {
+                let objects = self.log.folder.everything().await?;
+                let prefix = self.prefix(&objects, version, &tail.snapshot).await?;
+                return self.cut(prefix).await;
+            }
+        }
+        bail!("other writers keep changing its Delta log")
+    }
+
+    /// Deletes the whole log. Until its last version has gone, a reader gets that one or an error.
+    pub async fn delete(&self, objects: &[Object]) -> Result<()> {
+        self.cut(self.prefix(objects, u64::MAX, &Snapshot::default()).await?)
+            .await
+    }
+
+    pub async fn cut(&self, prefix: Prefix<'_>) -> Result<()> {
+        self.log.folder.remove_all(&prefix.foreign).await?;
+        for object in prefix.versions {
+            self.log.folder.remove(&object.path).await?;
+        }
+        Ok(())
+    }
+
+    /// All that the checkpoint `kept`, of `version`, makes needless.
+    async fn prefix<'a>(
+        &self,
+        objects: &'a [Object],
+        version: u64,
+        kept: &Snapshot,
+    ) -> Result<Prefix<'a>> {
+        // A checkpoint goes before the entry that precedes it, so that the first entry stays closed.
+        let place = |object: &Object| {
+            let (own, kind) = version_of(&object.path)?;
+            Some((own + u64::from(kind == "json"), kind == "json"))
+        };
+        let goes = |object: &&Object| place(object).is_some_and(|(own, _)| own < version);
+        let mut versions = Vec::from_iter(objects.iter().filter(goes));
+        versions.sort_by_key(|object| place(object));
+
+        let mut foreign = Vec::from_iter(objects.iter().filter(|object| {
+            let is_ours =
+                paths::is_data(&object.path) || paths::is_in(paths::DELTA_LOG, &object.path);
+            !is_ours && !kept.adds.contains_key(&object.path)
+        }));
+        foreign.retain(|object| {
+            object.path.ends_with(".parquet") && !paths::SIGNPOSTS.contains(&&*object.path)
+        });
+        let mut named = BTreeSet::from_iter(kept.removes.keys().cloned());
+        for object in versions.iter().filter(|_| !foreign.is_empty()) {
+            if let Some((version, "json")) = version_of(&object.path) {
+                let entry = Snapshot::of_entry(&self.log.folder, version).await?;
+                named.extend(entry.adds.into_keys().chain(entry.removes.into_keys()));
+            }
+        }
+        foreign.retain(|object| named.contains(&object.path));
+        Ok(Prefix { foreign, versions })
+    }
+}

@@ -1,0 +1,199 @@
+//! Finishing what other commands have left, and trying again when they get in the way.
+//!
+//! No command holds a lock. One that is cut short leaves its work in the newest commit, and whoever
+//! writes next finishes it. Several may do so at once, since each step can be taken twice.
+
+mod patch;
+mod sweep;
+
+use anyhow::{Result, bail};
+
+pub use self::sweep::{Stock, erased_places};
+use super::Lake;
+use super::commit::{Change, Inventory, Kind, paths, unless_broken};
+use super::opening::{Opened, Search};
+use super::store::{folder_of, is_outage};
+use crate::table::TableName;
+
+const ATTEMPTS: usize = 30;
+/// The store has already been waited for, so these only get past a stray failure.
+const OUTAGES_RETRIED: usize = 2;
+
+#[derive(Default)]
+pub struct Settled {
+    /// The table's rows, if it has lost any to an erasure.
+    pub rows_left: Option<u64>,
+    pub warnings: Vec<String>,
+}
+
+impl Lake {
+    /// Finishes any drop, upgrade or erasure of the table, and brings its mirror up to date.
+    pub async fn settle(&self, table: &TableName) -> Result<Settled> {
+        self.obey(self, table, false).await
+    }
+
+    /// Only what keeps the table from taking a change: the work that its commit says is unfinished.
+    pub async fn finish_work(&self, table: &TableName) -> Result<()> {
+        self.attempt(table, Search::Forgiving, |_| async { Ok(Some(())) })
+            .await
+    }
+
+    /// As `settle`, for the table and its current table. Warnings go to the log.
+    pub async fn settle_both(&self, table: &TableName, current: Option<&Self>) -> Result<()> {
+        let mut warnings = self.settle(table).await?.warnings;
+        if let Some(current) = self.its_current(table, current).await? {
+            warnings.extend(current.obey(self, table, false).await?.warnings);
+        }
+        warnings
+            .iter()
+            .for_each(|warning| tracing::warn!("{table}: {warning}"));
+        Ok(())
+    }
+
+    /// Settles a table by the erasures of the lake `landed`, which may be this one. With
+    /// `erases_again` it is searched even if its commit says that it obeys them.
+    pub(super) async fn obey(
+        &self,
+        landed: &Self,
+        table: &TableName,
+        erases_again: bool,
+    ) -> Result<Settled> {
+        let is_history = landed.location() == self.location();
+        let (mut settled, mut erases_again) = (Settled::default(), erases_again);
+        for _ in 0..ATTEMPTS {
+            let step = self.attempt(table, Search::Quick, |opened| async move {
+                let Some(commit) = opened.commit() else {
+                    // A first load or merge that is at work must lose, and its files must go.
+                    if erases_again {
+                        opened
+                            .apply(&self.root.work_id("erase"), &Change::Drop)
+                            .await?;
+                    }
+                    return Ok(Some((erases_again, Settled::default())));
+                };
+                // Each is read after the last, so an erasure is never taken for a later one.
+                let history = match is_history {
+                    true => None,
+                    false => landed.commit_of(table).await?,
+                };
+                let erasures = landed.erasures(table).await?;
+                let (revision, is_owed) =
+                    match history.map(|history| history.state.lineage.erasures) {
+                        Some(obeyed) => (obeyed.clone(), obeyed != commit.lineage.erasures),
+                        None => (erasures.revision(), erasures.are_owed_by(commit)),
+                    };
+                let mut settled = Settled::default();
+                if is_owed || erases_again {
+                    let start = self.start_erasure(&opened, &erasures, revision).await?;
+                    settled.rows_left = Some(start.rows).filter(|rows| *rows < commit.rows);
+                } else {
+                    settled.warnings.extend(opened.mirror.follow(commit).await?);
+                }
+                Ok(Some((is_owed || erases_again, settled)))
+            });
+            let (has_begun_work, step) = step.await?;
+            settled.rows_left = step.rows_left.or(settled.rows_left);
+            settled.warnings = step.warnings;
+            if !has_begun_work {
+                return Ok(settled);
+            }
+            erases_again = false;
+        }
+        bail!("records keep being erased from it; try again")
+    }
+
+    /// As `insist`, but only once no work is left unfinished in the table's commit.
+    pub(super) async fn attempt<T, F>(
+        &self,
+        table: &TableName,
+        search: Search<'_>,
+        work: impl Fn(Opened) -> F,
+    ) -> Result<T>
+    where
+        F: Future<Output = Result<Option<T>>>,
+    {
+        let work = &work;
+        let finishing = self.insist(table, search, |opened| async move {
+            match opened.head.newest.kind {
+                Kind::Drop => self.finish_drop(&opened).await?,
+                Kind::ErasureStart => self.finish_erasure(&opened).await?,
+                _ if opened.head.newest.is_of_earlier_release() => self.upgrade(&opened).await?,
+                _ => return Box::pin(work(opened)).await,
+            }
+            Ok(None)
+        });
+        finishing.await
+    }
+
+    /// Opens the table and does `work`; again if that gives `None`, or fails after another command
+    /// has committed. That covers a conflict, and files that were deleted as they were read.
+    pub(super) async fn insist<T, F>(
+        &self,
+        table: &TableName,
+        search: Search<'_>,
+        work: impl Fn(Opened) -> F,
+    ) -> Result<T>
+    where
+        F: Future<Output = Result<Option<T>>>,
+    {
+        let mut outages = 0;
+        for _ in 0..ATTEMPTS {
+            let (outcome, opened) = match self.open_table(table, search).await {
+                Ok(opened) => (Box::pin(work(opened.clone())).await, Some(opened)),
+                Err(error) => (Err(error), None),
+            };
+            match (outcome, opened) {
+                (Ok(Some(done)), _) => return Ok(done),
+                (Ok(None), _) => {}
+                (Err(error), _) if is_outage(&error) && outages < OUTAGES_RETRIED => outages += 1,
+                (Err(error), Some(opened)) if opened.has_moved().await.unwrap_or(false) => {
+                    tracing::debug!("{table}: trying again: {error:#}");
+                }
+                (Err(error), _) => return Err(error),
+            }
+        }
+        bail!("other writers keep changing it; try again")
+    }
+
+    /// Gives a table of an earlier release its first commit of today's format.
+    async fn upgrade(&self, opened: &Opened) -> Result<()> {
+        let (log, mut state) = (&opened.log, opened.head.newest.state.clone());
+        // Its manifests are written again, where no other engine's VACUUM deletes them.
+        if let Some(files) = unless_broken(log.files(&state).await)? {
+            let stored = log.folder.list().await?;
+            if stored.iter().filter(|o| paths::is_data(&o.path)).count() > files.len() {
+                log.put_signposts().await?;
+            }
+            state = state.with_files(files);
+        }
+        let run_id = self.root.work_id("upgrade");
+        opened
+            .apply(&run_id, &Change::Upgrade(state))
+            .await
+            .map(drop)
+    }
+
+    /// Deletes all that Landfall wrote in the table's folder, and the drop's own record last.
+    async fn finish_drop(&self, opened: &Opened) -> Result<()> {
+        let (log, number) = (&opened.log, opened.head.newest.number);
+        let objects = log.folder.everything().await?;
+        // Otherwise the listing could have files of the table's next life.
+        if opened.has_moved().await? {
+            return Ok(());
+        }
+        opened.mirror.delete(&objects).await?;
+        let is_left = |path: &str| paths::is_own(path) && paths::number_of_commit(path).is_none();
+        let rest = Vec::from_iter(objects.iter().filter(|object| is_left(&object.path)));
+        log.folder.remove_all(&rest).await?;
+        log.folder
+            .remove_all(&Inventory::records_below(number, &objects))
+            .await?;
+        log.drops
+            .put(&number.to_string(), Default::default())
+            .await?;
+        log.folder.remove(&paths::commit(number)).await?;
+        log.folder.remove_empty(log.folder.folders().await?).await;
+        self.root.remove_empty(vec![folder_of(&opened.table)]).await;
+        Ok(())
+    }
+}

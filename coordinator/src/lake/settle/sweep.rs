@@ -1,0 +1,237 @@
+//! The two commits of an erasure. The first makes the table, its pins and its earlier states do
+//! without the erased rows, all at once. The second follows when nothing else is left in the folder.
+
+use std::collections::{BTreeMap, HashSet};
+
+use anyhow::Result;
+use futures::TryStreamExt;
+
+use super::patch::{Patcher, Successor};
+use crate::lake::Lake;
+use crate::lake::commit::{Change, Column, Commit, DataFile, Inventory, Retold};
+use crate::lake::commit::{paths, unless_broken};
+use crate::lake::data::{Erasures, FileReader, Output, Rows, Staged};
+use crate::lake::opening::Opened;
+use crate::lake::store::{Folder, is_outage};
+use crate::table::TableName;
+
+/// The stored data files that any state of a table lists.
+#[derive(Default)]
+pub struct Stock {
+    /// By path.
+    pub files: BTreeMap<String, DataFile>,
+    pub current: HashSet<String>,
+    /// For each pin, its name and its files.
+    pub pinned: Vec<(String, HashSet<String>)>,
+    /// Those of every stored state, the newest state's first.
+    pub columns: Vec<Column>,
+    /// How many files in the folder Landfall did not write.
+    pub foreign: u64,
+}
+
+impl Lake {
+    /// Read it after the table's commit: an erasure that is not in it yet makes a later commit.
+    pub(in crate::lake) async fn erasures(&self, table: &TableName) -> Result<Erasures> {
+        Erasures::read(&self.root, table).await
+    }
+
+    pub(super) async fn start_erasure(
+        &self,
+        opened: &Opened,
+        erasures: &Erasures,
+        revision: Option<String>,
+    ) -> Result<Commit> {
+        opened.ensure_hint().await?;
+        let output = self.output(opened, &self.root.work_id("erase"), false);
+        let mut staged = output.staged();
+        let committing = async {
+            let change = work_out(opened, erasures, revision, &output, &mut staged).await?;
+            let (known, author) = (
+                (&opened.log, &opened.head.newest),
+                opened.author(&output.run_id),
+            );
+            Ok(staged.commit(known, &author, &change).await??)
+        };
+        let start = committing.await;
+        staged.delete().await;
+        start
+    }
+
+    /// Whatever no state lists goes, unread. No writer can commit it: the erasure's end fences out
+    /// every one that began before.
+    pub(super) async fn finish_erasure(&self, opened: &Opened) -> Result<()> {
+        let (log, start) = (&opened.log, &opened.head.newest);
+        let objects = log.folder.everything().await?;
+        let needed = Inventory::read(log, &opened.head, |_, _| false)
+            .await?
+            .needed;
+        if opened.has_moved().await? {
+            return Ok(());
+        }
+        if let Some(warning) = opened.mirror.follow(start).await? {
+            tracing::warn!("{}: {warning}", opened.table);
+        }
+        opened.mirror.restart(start).await?;
+        let goes = |path: &String| paths::needs_listing(path) && !needed.contains(path);
+        let unlisted = Vec::from_iter(objects.iter().filter(|object| goes(&object.path)));
+        log.folder.remove_all(&unlisted).await?;
+        for record in Inventory::records_below(start.number, &objects) {
+            log.folder.remove(&record.path).await?;
+        }
+        let run_id = self.root.work_id("erase");
+        opened.apply(&run_id, &Change::ErasureEnd).await.map(drop)
+    }
+}
+
+/// Writes a successor for each file that has erased rows, and the states that list those.
+async fn work_out(
+    opened: &Opened,
+    erasures: &Erasures,
+    revision: Option<String>,
+    output: &Output,
+    staged: &mut Staged,
+) -> Result<Change> {
+    let (log, newest) = (&opened.log, &opened.head.newest);
+    let stock = Stock::of(opened).await?;
+    let (mut successors, mut readable) = (BTreeMap::new(), HashSet::new());
+    for (path, file) in &stock.files {
+        let replacing = async {
+            let removed = erased_places(&log.folder, file, erasures).await?;
+            if !removed.is_empty() {
+                let file = without(output, file, &removed, staged).await?;
+                successors.insert(path.clone(), Successor { file, removed });
+            }
+            anyhow::Ok(readable.insert(path))
+        };
+        stock.unless_ruined(file, replacing.await)?;
+    }
+    let mut patcher = Patcher {
+        log,
+        run_id: &output.run_id,
+        revision: &revision,
+        successors,
+        manifests: Default::default(),
+    };
+
+    // An earlier state with a ruined file is given up, as nobody can tell what that holds.
+    let (prefix, mut past) = (
+        log.new_prefix(&output.run_id),
+        log.past(&opened.head).await?,
+    );
+    while let Some((commit, _)) = past.try_next().await? {
+        if let Some(mut commit) = commit
+            && let Some(files) = unless_broken(log.files(&commit).await)?
+            && files.iter().all(|file| readable.contains(&file.path))
+        {
+            patcher.patch(&mut commit.state).await?;
+            log.put_state(&prefix, &commit).await?;
+        }
+    }
+    let mut pins = newest.pins.clone();
+    for hold in &mut pins {
+        let mut pinned = log.pinned(hold).await?;
+        if let removed @ 1.. = patcher.patch(&mut pinned.state).await? {
+            hold.erased_rows += removed;
+            hold.record = log
+                .put_state(&log.new_prefix(&output.run_id), &pinned)
+                .await?;
+        }
+    }
+    let mut state = newest.state.clone();
+    if patcher.patch(&mut state).await? > 0 {
+        state.lineage.life = Some(log.folder.unique_id());
+    }
+    state.lineage.erasures = revision.clone();
+    let below = newest.number + 1;
+    Ok(Change::ErasureStart(state, pins, Retold { below, prefix }))
+}
+
+impl Stock {
+    pub async fn of(opened: &Opened) -> Result<Self> {
+        let (log, newest, mut stock) = (&opened.log, opened.landed()?, Self::default());
+        stock.current = stock.add(newest, log.files(newest).await?);
+        for hold in &newest.pins {
+            let pinned = log.pinned(hold).await?;
+            let paths = stock.add(&pinned, log.files(&pinned).await?);
+            stock.pinned.push((hold.name.clone(), paths));
+        }
+        let mut past = log.past(&opened.head).await?;
+        while let Some((commit, _)) = past.try_next().await? {
+            let commit = commit.unwrap_or_default();
+            stock.add(
+                &commit,
+                unless_broken(log.files(&commit).await)?.unwrap_or_default(),
+            );
+        }
+        let stored = HashSet::<_>::from_iter(log.folder.list().await?.into_iter().map(|o| o.path));
+        stock.files.retain(|path, _| stored.contains(path));
+        stock.foreign = stored.iter().filter(|path| !paths::is_own(path)).count() as u64;
+        Ok(stock)
+    }
+
+    /// Gives the files' paths.
+    fn add(&mut self, commit: &Commit, files: Vec<DataFile>) -> HashSet<String> {
+        for column in &commit.shape.columns {
+            if self.columns.iter().all(|known| known.name != column.name) {
+                self.columns.push(column.clone());
+            }
+        }
+        let paths = files.iter().map(|file| file.path.clone()).collect();
+        (self.files).extend(files.into_iter().map(|file| (file.path.clone(), file)));
+        paths
+    }
+
+    /// `None` if the file cannot be read, and neither the table nor a pin needs it.
+    pub fn unless_ruined<T>(&self, file: &DataFile, read: Result<T>) -> Result<Option<T>> {
+        let mut needers = self.pinned.iter().map(|pin| &pin.1).chain([&self.current]);
+        let is_needed = needers.any(|paths| paths.contains(&file.path));
+        match read {
+            Err(error) if !is_needed && !is_outage(&error) => Ok(None),
+            read => read.map(Some),
+        }
+    }
+}
+
+/// The places in the file of its erased rows.
+pub async fn erased_places(
+    folder: &Folder,
+    file: &DataFile,
+    erasures: &Erasures,
+) -> Result<Vec<u64>> {
+    let reader = FileReader::open(folder, file).await?;
+    let reader = reader.only_like(erasures.columns());
+    let erasures = erasures.clone();
+    let found = reader
+        .all_rows()?
+        .flat_map(move |batch| erasures.find(&batch));
+    let found = (0..).zip(found.await?);
+    Ok(found
+        .filter_map(|(at, erased)| erased.then_some(at))
+        .collect())
+}
+
+/// Exactly one file, even for no rows, so that it can stand wherever the old one is named.
+async fn without(
+    output: &Output,
+    file: &DataFile,
+    removed: &[u64],
+    staged: &mut Staged,
+) -> Result<DataFile> {
+    let output = Output {
+        has_cursor: file.highest_cursor.is_some(),
+        ..output.clone()
+    };
+    let schema = FileReader::open(&output.folder, file)
+        .await?
+        .schema()
+        .clone();
+    let all = Rows::all(&output.folder, vec![file.clone()]);
+    let kept = all.only(!&all.at(removed.iter().copied()).chosen);
+    let written = output.write_one(&kept, schema, file.layout).await?;
+    let successor = DataFile {
+        full: file.full,
+        ..written.files[0].clone()
+    };
+    staged.absorb(written);
+    Ok(successor)
+}

@@ -1,0 +1,71 @@
+//! Working out what lost manifests listed, from the Delta log and the files themselves. Another
+//! engine's VACUUM deletes those that earlier releases wrote.
+
+use anyhow::Result;
+
+use crate::lake::commit::{DataFile, Shape, unless_broken};
+use crate::lake::data::{FileReader, checksum_of, cursor};
+use crate::lake::opening::Opened;
+use crate::lake::store::{Folder, is_outage};
+
+/// All files of the newest commit. `None` if no manifest is lost, or the totals do not come out.
+pub async fn rebuild_manifests(opened: &Opened) -> Result<Option<Vec<DataFile>>> {
+    let (log, commit, mut lists) = (&opened.log, &opened.head.newest, Vec::new());
+    for manifest in &commit.manifests {
+        lists.push(unless_broken(log.manifest(&manifest.path).await)?);
+    }
+    if lists.iter().all(Option::is_some) {
+        return Ok(None);
+    }
+    let mut adds = opened.mirror.snapshot().await?.unwrap_or_default().adds;
+    for file in lists.iter().flatten().flatten().chain(&commit.files) {
+        adds.remove(&file.path);
+    }
+    let mut lost = Vec::from_iter(adds);
+    lost.sort_by_key(|(_, add)| add["modificationTime"].as_i64());
+    let (mut lost, mut files) = (lost.into_iter(), Vec::new());
+    for (manifest, list) in commit.manifests.iter().zip(lists) {
+        for (path, add) in lost
+            .by_ref()
+            .take(list.as_ref().map_or(manifest.files, |_| 0))
+        {
+            let bytes = add["size"].as_u64().unwrap_or(0);
+            match describe(
+                &log.folder,
+                DataFile {
+                    path,
+                    bytes,
+                    ..DataFile::default()
+                },
+                &commit.shape,
+            )
+            .await
+            {
+                Err(error) if !is_outage(&error) => return Ok(None),
+                file => files.push(file?),
+            }
+        }
+        files.extend(list.into_iter().flatten());
+    }
+    files.extend(commit.files.iter().cloned());
+    let state = commit.state.clone().with_files(files);
+    Ok(((state.rows, state.bytes) == (commit.rows, commit.bytes)).then_some(state.files))
+}
+
+async fn describe(folder: &Folder, mut file: DataFile, shape: &Shape) -> Result<DataFile> {
+    let reader = FileReader::open(folder, &file).await?;
+    let names = || shape.columns.iter().map(|column| &column.name);
+    let lacked = Vec::from_iter(names().filter(|name| reader.schema().index_of(name).is_err()));
+    let mut layouts = shape.layouts.iter();
+    let layout =
+        layouts.rposition(|layout| lacked.iter().all(|name| layout.absent.contains(*name)));
+    file.layout = layout.unwrap_or(0);
+    file.rows = reader.footer().file_metadata().num_rows() as u64;
+    file.checksum = Some(checksum_of(folder, &file).await?);
+    if reader.schema().index_of(cursor::CURSOR).is_ok() {
+        let highest = |batch| Ok(vec![cursor::highest(&cursor::values(&batch)?)]);
+        let groups = reader.only(&[cursor::CURSOR.to_owned()]).all_rows()?;
+        file.highest_cursor = groups.flat_map(highest).await?.into_iter().max().flatten();
+    }
+    Ok(file)
+}

@@ -1,0 +1,77 @@
+//! Pinning tables, and proving them equal to the source first.
+
+use anyhow::{Result, anyhow};
+use chrono::Utc;
+
+use super::Lakes;
+use crate::config::{JobName, TableRules};
+use crate::dispatch::Account;
+use crate::lake::{PinName, Verified};
+use crate::proof::{Check, Verifier, check_files};
+use crate::report::{CheckReport, Depth, verify_report};
+use crate::table::TableName;
+
+/// What has just been learnt of one table.
+pub enum Step<'a> {
+    Files(&'a str, &'a Result<Verified>),
+    Compared(&'a CheckReport),
+}
+
+impl Lakes<'_> {
+    pub async fn pin(&self, name: &PinName, tables: &[TableName]) -> Result<()> {
+        let tables = Vec::from_iter(tables.iter().map(|table| (table.clone(), None)));
+        self.lake.pin(name, &tables, None, self.current).await
+    }
+
+    /// It holds the account's turn throughout, so no run lands a table between its check and its
+    /// pin. The outer error means that the source could not be asked at all.
+    pub async fn pin_if_equal(
+        &self,
+        name: &PinName,
+        tables: &[TableName],
+        (account, rules, job): (&Account, &TableRules, &JobName),
+        tell: impl Fn(Step),
+    ) -> Result<Result<()>> {
+        let verifier = Verifier {
+            account,
+            lake: self.lake,
+            current: self.current,
+            rules,
+            job,
+            check: Check {
+                depth: Depth::Cells,
+                repairs: false,
+                is_routine: false,
+            },
+            accept_shrink: false,
+        };
+        let checked_at = Utc::now();
+        let tell_files = |name: &str, outcome: &_| tell(Step::Files(name, outcome));
+        let mut reports = check_files(self.lake, tables, true, tell_files).await;
+        let turn = verifier.take_turn(tables.len()).await?;
+        let pinning = async {
+            if reports.is_empty() {
+                let note = |report| {
+                    tell(Step::Compared(&report));
+                    reports.push(report);
+                };
+                verifier.compare_in(&turn, tables, note).await?;
+            }
+            let unequal = reports.iter().filter(|report| !report.is_settled());
+            let unequal = Vec::from_iter(unequal.map(|report| &*report.name)).join(", ");
+            if !unequal.is_empty() {
+                return Ok(Err(anyhow!(
+                    "nothing was pinned, since {unequal} did not prove equal to the source; \
+                     `landfall verify --cells --repair` mends a difference"
+                )));
+            }
+            let commits = reports.iter().map(|report| report.commit);
+            let verified = Vec::from_iter(tables.iter().cloned().zip(commits));
+            let report = Some(verify_report(checked_at, "ok", &reports));
+            Ok(self.lake.pin(name, &verified, report, self.current).await)
+        };
+        let outcome = pinning.await;
+        turn.close().await;
+        outcome
+    }
+}
