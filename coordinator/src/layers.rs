@@ -94,7 +94,10 @@ fn imports() -> Imports {
             .collect();
         let text = fs::read_to_string(&file).unwrap();
         let text = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
-        if !module.iter().any(|name| ["tests", "simulation", "fake"].contains(&&**name)) {
+        if !module
+            .iter()
+            .any(|name| ["tests", "simulation", "fake"].contains(&&**name))
+        {
             imports.insert(module.clone(), paths_in(&module, text));
         }
     }

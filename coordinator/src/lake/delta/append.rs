@@ -1,6 +1,6 @@
 //! Adding versions to a Delta log, one for each commit.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 
@@ -120,33 +120,30 @@ impl<'a> Tail<'a> {
         }));
         actions
             .push(json!({"txn": {"appId": APP_ID, "version": commit.number, "lastUpdated": now}}));
-        let is_appended = self.append(actions, now).await?;
-        self.has_undone |= is_appended && undoes;
-        Ok(is_appended)
-    }
-
-    async fn append(&mut self, actions: Vec<Value>, now: i64) -> Result<bool> {
-        let (folder, version) = (&self.log.folder, self.next_version);
         let lines = String::from_iter(actions.iter().map(|action| format!("{action}\n")));
+        let version = self.next_version;
         if !folder.create(&entry_path(version), lines.into()).await? {
             return Ok(false);
         }
         self.snapshot.apply(actions);
         self.next_version += 1;
-        let restarts = std::mem::take(&mut self.restarts);
-        if restarts || version > 0 && version % CHECKPOINT_EVERY == 0 {
-            let written = self.checkpoint(version, now).await;
-            if let Err(error) = written {
-                ensure!(!restarts, error);
-                let table = folder.location();
-                tracing::warn!("a Delta checkpoint of {table} was skipped: {error:#}");
-            }
+        self.has_undone |= undoes;
+        // An erasure's first version is the one that `cut` leaves closed to readers.
+        let is_due =
+            version > 0 && version % CHECKPOINT_EVERY == 0 && commit.kind != Kind::ErasureStart;
+        if std::mem::take(&mut self.restarts) {
+            self.checkpoint().await?;
+        } else if is_due && let Err(error) = self.checkpoint().await {
+            let table = folder.location();
+            tracing::warn!("a Delta checkpoint of {table} was skipped: {error:#}");
         }
         Ok(true)
     }
 
-    async fn checkpoint(&self, version: u64, now: i64) -> Result<()> {
+    /// Of the newest version.
+    pub async fn checkpoint(&self) -> Result<()> {
         let (folder, known) = (&self.log.folder, &self.snapshot);
+        let (version, now) = (self.next_version - 1, folder.now().timestamp_millis());
         let is_recent =
             |remove: &&Value| remove["deletionTimestamp"].as_i64() > Some(now - REMOVES_KEPT_MS);
         let actions = (known.protocol.iter().map(|a| json!({ "protocol": a })))

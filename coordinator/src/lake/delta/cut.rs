@@ -55,23 +55,30 @@ impl Mirror {
 
     /// Leaves no version from before an erasure's start, since statistics quote a file's values.
     pub async fn restart(&self, start: &Commit) -> Result<()> {
+        let folder = &self.log.folder;
         for _ in 0..ATTEMPTS {
             let mut tail = Tail::open(&self.log).await?;
-            let version = tail.next_version;
-            if version == 0 {
+            let Some(newest) = tail.next_version.checked_sub(1) else {
                 return Ok(());
-            }
-            // The entry that stays before the checkpoint must quote no file that has gone.
+            };
             ensure!(
                 tail.snapshot.commit_id() == Some(&start.id),
                 "its Delta log has changed meanwhile; try again"
             );
-            tail.restarts = true;
-            if tail.show(start, true).await? {
-                let objects = self.log.folder.everything().await?;
-                let prefix = self.prefix(&objects, version, &tail.snapshot).await?;
-                return self.cut(prefix).await;
+            // The entry that stays before the checkpoint must be the start's too, so that it quotes
+            // no file that has gone. Commands that finish one erasure agree on one checkpoint.
+            let before = Snapshot::of_entry(folder, newest.saturating_sub(1)).await?;
+            if tail.snapshot.info["operation"] == RESTART && before.commit_id() == Some(&start.id) {
+                tail.checkpoint().await?;
+            } else {
+                tail.restarts = true;
+                if !tail.show(start, true).await? {
+                    continue;
+                }
             }
+            let objects = folder.everything().await?;
+            let prefix = self.prefix(&objects, tail.next_version - 1, &tail.snapshot);
+            return self.cut(prefix.await?).await;
         }
         bail!("other writers keep changing its Delta log")
     }

@@ -45,9 +45,9 @@ fn every_schedule_keeps_the_lakes_promises() {
                 seed => match play(seed) {
                     Ok(_) => drop(passed.fetch_add(1, Relaxed)),
                     Err(trace) => {
-println!("seed {seed} failed");
-failures.lock().unwrap().push((seed, trace));
-}
+                        println!("seed {seed} failed");
+                        failures.lock().unwrap().push((seed, trace));
+                    }
                 },
             }
         }

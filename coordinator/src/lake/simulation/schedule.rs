@@ -245,7 +245,10 @@ impl Schedule {
                 "what is stored in {name}"
             );
             let records = below(objects, &format!("{folder}/_commits")).count();
-            assert!(records <= 2, "{name} keeps more than its newest commit and a fence");
+            assert!(
+                records <= 2,
+                "{name} keeps more than its newest commit and a fence"
+            );
             for id in &model.erased[0] {
                 model.check_nowhere(objects, lake, *id, world.now());
             }
