@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 /// Each may import only those after it.
 const CRATE: &str = "cli serve doctor upkeep hour proof run report dispatch admission launch sidecar lake \
                      encode convert config table pacing secret words proto";
-const LAKE: &str = "past upkeep erase current load settle opening writers delta data commit store";
+const LAKE: &str = "past upkeep erase current load settle opening reports delta data commit store";
 
 /// A module's names from the crate's root, and the paths that its file mentions, likewise.
 type Imports = BTreeMap<Vec<String>, BTreeSet<Vec<String>>>;
@@ -94,10 +94,7 @@ fn imports() -> Imports {
             .collect();
         let text = fs::read_to_string(&file).unwrap();
         let text = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
-        if !module
-            .iter()
-            .any(|name| ["tests", "simulation", "fake"].contains(&&**name))
-        {
+        if !module.iter().any(|name| name == "tests" || name == "fake") {
             imports.insert(module.clone(), paths_in(&module, text));
         }
     }

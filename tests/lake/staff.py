@@ -69,15 +69,21 @@ class Staff(Job):
         }
 
     def pinned(self, name):
-        """The rows of both lakes, which the pin's Delta versions must show too."""
+        """The rows of both lakes, which the pin's Delta versions show too until an erasure."""
         (table,) = self.pins()[name]["tables"]
         states = [self.rows(lake, name) for lake in self.lakes]
         for lake, held, rows in zip(
             self.lakes, (table["history"], table["current"]), states, strict=True
         ):
-            assert unordered(self.delta_rows(lake, held["delta_version"])) == unordered(rows)
+            if not held["delta_version_lost"]:
+                assert unordered(self.delta_rows(lake, held["delta_version"])) == unordered(rows)
+            assert not held["delta_version_lost"] or self.store_has("_erasures")
             assert held["rows"] == len(rows)
         return states
+
+    def store_has(self, name):
+        found = self.store.get_file_info(f"{path_of(self.landfall.to)}/{name}")
+        return found.type != fs.FileType.NotFound
 
     def assert_equals_source(self, but=()):
         expected = [
@@ -99,7 +105,7 @@ class Staff(Job):
             for info in self.store.get_file_info(fs.FileSelector(path_of(lake), True, True)):
                 if info.is_file:
                     content = self.store.open_input_file(info.path).read()
-                    if info.path.endswith(".parquet"):
+                    if content.startswith(b"PAR1"):
                         file = pq.ParquetFile(io.BytesIO(content))
                         content += repr([file.read().to_pylist(), file.metadata.to_dict()]).encode()
                     found += [info.path for value in values if value.encode() in content][:1]

@@ -82,7 +82,8 @@ def test_the_log_catches_up_after_a_crash_and_is_rebuilt_if_removed(job):
 
     # As a crash between the commit and its Delta version leaves it.
     (job.folder / f"_delta_log/{1:020}.json").unlink()
-    assert "shows commit 1 of 2" in job.command("verify").ok().stdout
+    verified = job.command("verify")
+    assert verified.code == 1 and "shows commit 1 of 2" in verified.stdout
     assert job.land()["rows"] == 0
     assert job.read().num_rows == 11
 

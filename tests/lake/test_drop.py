@@ -44,7 +44,8 @@ def test_a_file_that_landfall_did_not_write_stays(ledger):
 
 @in_clouds
 @pytest.mark.parametrize("deletes", [0, 3, 8])
-def test_a_drop_that_was_killed_is_finished_by_the_next(job, deletes):  # noqa: F811
+@pytest.mark.parametrize("finisher", ["drop", "run"])
+def test_a_drop_that_was_killed_is_finished_by_the_next_command(job, deletes, finisher):  # noqa: F811
     for id in range(2):
         job.add(id)
         job.land()
@@ -54,8 +55,10 @@ def test_a_drop_that_was_killed_is_finished_by_the_next(job, deletes):  # noqa: 
     drop = job.landfall.spawn("drop", "--yes", "--to", job.landfall.to, "t")
     assert drop.wait() < 0
 
-    assert "`landfall drop` again" in job.fail()
-    job.command("drop", "--yes", "t").ok()
-    assert job.objects("/t/") == []
+    assert "`landfall drop` again" in job.command("files", "t").stderr
+    if finisher == "drop":
+        job.command("drop", "--yes", "t").ok()
+        assert job.objects("/t/") == []
     assert job.land()["rows"] == 2
     assert job.values("id") == [0, 1]
+    job.assert_only_current_files_are_stored()

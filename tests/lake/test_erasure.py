@@ -9,7 +9,7 @@ import pytest
 from deltalake import DeltaTable
 
 from harness import wait_until
-from lake.staff import HER, hide, unordered
+from lake.staff import HER, hide
 
 everywhere = pytest.mark.parametrize("staff", ["disk", "azure", "s3"], indirect=True)
 OLD_EMAIL, NEW_EMAIL = HER["email"], "aaa.married@example.org"
@@ -80,37 +80,29 @@ def test_no_byte_of_either_lake_has_her_and_nothing_else_changes(staff):
     staff.assert_equals_source(but=[17])
 
 
-def test_every_delta_version_keeps_its_number_and_its_other_rows(staff):
-    staff.land()
+def test_every_earlier_state_keeps_its_other_rows(staff):
+    runs = [staff.start().finish().ok().report["run_id"]]
     for round in range(12):
         staff.change(17 + round % 2, salary=round)
-        staff.land()
+        runs.append(staff.start().finish().ok().report["run_id"])
         if round == 6:
             staff.command("compact").ok()
-    versions = [
-        (lake, v) for lake in staff.lakes for v in range(DeltaTable(f"{lake}/t").version() + 1)
-    ]
-    before = [staff.delta_rows(*version) for version in versions]
-    reader = DeltaTable(staff.folder)
+    states = [(lake, run) for lake in staff.lakes for run in runs]
+    before = [staff.rows(*state) for state in states]
 
     erase(staff, "id=17")
     erase(staff, "id=18", "id=19")
 
-    for version, rows in zip(versions, before, strict=True):
-        kept = [row for row in rows if row["id"] not in (17, 18, 19)]
-        assert unordered(staff.delta_rows(*version)) == unordered(kept), version
-    reader.update_incremental()
-    assert unordered(reader.to_pyarrow_dataset().to_table().to_pylist()) == unordered(
-        staff.rows(staff.landfall.to)
-    )
-    assert reader.to_pyarrow_dataset().count_rows(pc.field("id") == 20) == 1
+    for state, rows in zip(states, before, strict=True):
+        assert staff.rows(*state) == [row for row in rows if row["id"] not in (17, 18, 19)], state
+    assert DeltaTable(staff.folder).to_pyarrow_dataset().count_rows(pc.field("id") == 20) == 1
 
 
 @pytest.mark.parametrize(
     "moment",
     [
         "lake/_erasures/t/*",
-        "lake/t/_erasing/plan.json",
+        "lake/t/_records/*",
         "lake/t/*-erase/_commit*",
         "current/t/*-erase/*",
     ],
@@ -122,8 +114,7 @@ def test_an_erasure_that_is_killed_is_finished_by_the_same_command(staff, moment
         while erasing.alive and not any(staff.landfall.folder.glob(moment)):
             pass
         erasing.signal(signal.SIGKILL)
-    if erasing.wait() != 0 and (staff.folder / "_erasing").exists():
-        assert "erasure" in staff.command("prune", "--retention=0s", "--dead-after=0s").stderr
+    erasing.wait()
     staff.change(3, salary=3000)
 
     assert erase(staff, f"name={HER['name']}")["pins"] == ["february", "january"]

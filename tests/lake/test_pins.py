@@ -6,6 +6,7 @@ from decimal import Decimal
 
 import pytest
 
+from lake.damage import commits
 from lake.staff import unordered
 
 everywhere = pytest.mark.parametrize("staff", ["disk", "azure", "s3"], indirect=True)
@@ -136,16 +137,15 @@ def test_slips_with_pins_are_refused(staff):
     assert list(staff.pins()) == ["close"]
 
 
-def test_a_pinned_table_takes_a_format_that_older_releases_refuse(staff):
-    def version():
-        newest = max((staff.folder / "_commits").iterdir())
-        return json.loads(newest.read_text())["format_version"]
-
+def test_each_commit_has_format_4_and_names_its_kind(staff):
     staff.land()
-    assert version() == 1
-    staff.command("pin", "close").ok()
-    staff.land("--full-refresh")
-    assert version() == 3
+    staff.change(3, salary=3000)
+    staff.land()
+    for words in "compact", "pin close", "restore --yes --at close t", "unpin close":
+        staff.command(*words.split()).ok()
+    made = [json.loads(file.read_text()) for file in commits(staff.folder)]
+    assert [commit["kind"] for commit in made] == "load load compaction pin restore unpin".split()
+    assert {commit["format_version"] for commit in made} == {4}
 
 
 def test_verify_finds_a_pinned_file_that_is_lost(staff):

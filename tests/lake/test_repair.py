@@ -35,7 +35,7 @@ def test_a_repair_adds_only_what_differs_and_loses_no_history(books, sql):
     assert added["id"].to_pylist() == [0, 17, 18, 19]
     assert added["_deleted"].to_pylist() == [None, None, None, True]
     commit = json.loads(max(books.folder.glob("_commits/0*.json")).read_text())
-    assert commit["format_version"] == 2
+    assert commit["kind"] == "reconciliation"
     assert commit["watermark"] == datetime.fromisoformat(watermark).timestamp() * 1e6
 
     assert books.land()["rows"] == 1

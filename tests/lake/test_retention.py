@@ -85,13 +85,13 @@ def test_old_commits_and_delta_versions_go_and_those_within_the_retention_stay(l
         return sorted(int(path.name[:20]) for path in ledger.folder.glob(pattern))
 
     assert numbers("_commits/*") == list(range(13, 23))
-    assert numbers("_delta_log/*.json") == list(range(10, 22))
+    assert numbers("_delta_log/*.json") == list(range(9, 22))
     assert_delta_shows(DeltaTable(ledger.folder, version=12), then)
 
     ledger.command("compact").ok()
     ledger.prune_all().ok()
     assert numbers("_delta_log/*.parquet") == [20]
-    assert len(commits(ledger.folder)) == 1 and len(snapshot(ledger.folder)) == 9
+    assert len(commits(ledger.folder)) == 1 and len(snapshot(ledger.folder)) == 12
     (ledger.folder / "_delta_log/_last_checkpoint").unlink()
     ledger.grow()
     assert DeltaTable(ledger.folder).version() == 23

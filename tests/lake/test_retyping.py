@@ -1,6 +1,7 @@
 """Columns that land in another type than the source declares: widened, or with no zone as UTC."""
 
 import json
+import shutil
 from datetime import UTC, datetime
 from decimal import Decimal
 
@@ -133,7 +134,9 @@ def test_a_history_takes_its_zoneless_times_to_utc_and_back(pg, path):
     pg.command("compact").ok()
     assert pg.read().schema.types == [INSTANT] * 3
     assert pg.values("at", "_cursor") == [(at.replace(tzinfo=UTC),) * 2 for at in moments]
-    assert DeltaTable(pg.folder).protocol().min_reader_version == 1
+    assert DeltaTable(pg.folder).protocol().min_reader_version == 3
+    shutil.rmtree(pg.folder / "_delta_log")
+    assert land() == [] and DeltaTable(pg.folder).protocol().min_reader_version == 1
 
     assert len(land("--zoneless-as-utc=false")) == 3
     assert pg.values("at") == moments

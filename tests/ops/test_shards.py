@@ -6,6 +6,8 @@ from collections import Counter
 import pytest
 
 from harness import wait_until
+from lake.flaky import FlakyProxy
+from lake.stores import Azurite
 
 NAMES = [f"t{number}" for number in range(24)]
 
@@ -81,3 +83,33 @@ def test_on_compass_shards_take_turns_though_their_sidecars_know_nothing_of_each
 def test_a_shard_that_cannot_be_is_refused(landfall, typed):
     result = landfall.command("run", f"--shard={typed}", "--to", landfall.to)
     assert result.code == 2 and "counted from 0" in result.stderr
+
+
+@pytest.mark.parametrize("outage", ["for both", "for the holder"])
+def test_an_outage_of_the_store_lets_no_second_shard_on_the_account(
+    tenant, landfall, start_sidecar, cleanup, outage
+):
+    server = Azurite()
+    cleanup.enter_context(server.process)
+    server.files.create_dir("shards")
+    landfall.to = server.url("shards")
+    proxies = [cleanup.enter_context(FlakyProxy(server.port)) for _ in range(2)]
+    names, sidecars = tenant.seed_many(6, rows=20), [start_sidecar(tenant) for _ in range(2)]
+    hold = tenant.fault("row", "hold", row=10)
+
+    def start(index):
+        env = server.env(proxies[index].url)
+        return landfall.start(sidecars[index], f"--shard={index}/2", "--sessions=1", env=env)
+
+    holder = start(0)
+    hold.wait()
+    waiter = start(1)
+    waiter.wait_for("waiting for another shard")
+    for proxy in proxies[: 2 if outage == "for both" else 1]:
+        proxy.go_down(15, "drop")
+    holder.wait_for("pauses until it can")
+    holder.wait_for("attached to .* again")
+    hold.release()
+    landed = [name for shard in (holder, waiter) for name in shard.finish().ok().tables]
+    assert sorted(landed) == names and tenant.collisions == []
+    assert tenant.most_queries_at_once() == 1

@@ -9,7 +9,6 @@ books/states/STATE/LAKE/        each table's rows, now and in each pin, as the r
 
 import hmac
 import json
-import shutil
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -76,7 +75,7 @@ class Books:
         for number in range(1, 6):
             self.put("people", id=number, name=f"Person {number}", email=f"p{number}@example.org")
             self.put("entries", id=number, cents=100 * number)
-        self.put("people", **ERASED, email="z@example.org")
+        self.put("people", None, **ERASED, email="z@example.org")
         self.put("rates", id=1, cents=108)
         self.do("run")
         self.do("pin", "january")
@@ -144,7 +143,8 @@ def make_books(folder: Path, scratch: Path) -> None:
                     rows = read_state(landfall, lake, table, state if state in PINS else None)
                     pq.write_table(rows, folder / "states" / state / lake / f"{table}.parquet")
         facts = {"pins": books.ask("pin", "--list"), "tables": books.ask("status", "--tables")}
-    source = shutil.copy(journal, folder / "source.jsonl").read_bytes()
+    source = journal.read_bytes()
+    (folder / "source.jsonl").write_bytes(source)
     books.go_on()
     (folder / "next.jsonl").write_bytes(journal.read_bytes().removeprefix(source))
     facts["next"] = {table: list(records.values()) for table, records in books.live.items()}

@@ -13,6 +13,15 @@ from promises.books import ERASED, LAKES, PINS, TABLES, read_state
 from promises.test_releases import RELEASES, unpack
 
 
+def covers(now, before):
+    """Whether a JSON value has all that another has. Objects may have gained members."""
+    if isinstance(before, dict):
+        return all(covers(now[name], member) for name, member in before.items())
+    if isinstance(before, list):
+        return len(now) == len(before) and all(map(covers, now, before))
+    return now == before
+
+
 class Released:
     def __init__(self, landfall):
         self.landfall, self.folder = landfall, landfall.folder
@@ -38,7 +47,7 @@ class Released:
         self.do("verify", "--deep")
         listed = self.ask("pin", "--list")
         for pin, before in zip(listed, self.facts["pins"], strict=True):
-            assert pin.keys() >= before.keys() and all(pin[key] == before[key] for key in before)
+            assert covers(pin, before)
             for table in pin["tables"]:
                 for lake, held in zip(LAKES, (table["history"], table["current"]), strict=True):
                     rows = unordered(self.stored(pin["name"], lake, table["name"]))

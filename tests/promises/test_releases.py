@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable
 
-from harness import Landfall, assert_same_rows
+from harness import Landfall, assert_same_rows, wait_until
 
 RELEASES = sorted(Path(__file__).with_name("releases").iterdir())
 
@@ -122,3 +122,35 @@ def test_a_releases_history_gains_a_current_table_with_no_reload(fixture, tenant
     assert run.tables["orders"]["rows"] == 0 and landfall.files("orders") == files
     landfall.to, expected = fixture.folder / "current", tenant.expected("orders")
     assert_same_rows(landfall.read("orders").select(expected.column_names), expected)
+
+
+def test_serve_rewrites_the_outdated_files_of_an_idle_table(fixture, tenant, start_sidecar):
+    fixture.replay(tenant, "source.jsonl")
+    tenant.set(clock=fixture.facts["clock"])
+    flags = ["--sidecar", start_sidecar(tenant).url, "--to", fixture.landfall.to, "orders"]
+    schedule = ["--schedule=@yearly", "--run-at-start", "--http-listen=127.0.0.1:0"]
+
+    def is_mended():
+        footers = [pq.read_metadata(file).metadata for file in fixture.landfall.files("orders")]
+        return all(b"org.apache.spark.version" in footer for footer in footers)
+
+    with fixture.landfall.spawn("serve", *schedule, *flags) as serving:
+        serving.wait_for("Landed 1 of 1")
+        wait_until(is_mended, "a compaction")
+    fixture.assert_holds("now", fixture.facts["delta"])
+
+
+def test_manifests_that_a_vacuum_has_deleted_are_rebuilt(fixture):
+    vacuum = {"dry_run": False, "enforce_retention_duration": False, "full": True}
+    deleted = DeltaTable(fixture.landfall.to / "postings").vacuum(0, **vacuum)
+    assert any("manifest-" in path for path in deleted)
+    assert fixture.landfall.command("files", "--to", fixture.landfall.to, "postings").code == 1
+    fixture.ask("recover", "postings")
+    fixture.assert_holds("now", fixture.facts["delta"])
+
+
+def test_an_upgraded_tables_manifests_outlive_a_vacuum(fixture):
+    fixture.ask("prune")
+    vacuum = {"dry_run": False, "enforce_retention_duration": False, "full": True}
+    DeltaTable(fixture.landfall.to / "postings").vacuum(0, **vacuum)
+    fixture.assert_holds("now", fixture.facts["delta"])

@@ -8,8 +8,8 @@ use super::output::{say, say_table};
 use super::upkeep::LandedTables;
 use super::verify::{show_check, show_files};
 use crate::config::Config;
-use crate::lake::{self, Lake, LakeOptions, PinName};
-use crate::upkeep::{Lakes, Step};
+use crate::lake::{Lake, LakeOptions, PinName};
+use crate::upkeep::{self, Lakes, Step};
 use crate::words::{counted, grouped};
 
 /// Keep tables readable as they are now, through any compaction and pruning, until `unpin`
@@ -57,10 +57,10 @@ impl Pin {
     pub async fn execute(self, config: Config) -> Outcome {
         let Destination { lake, current, .. } = &self.destination.destination(&config)?;
         let (current, is_quiet) = (current.as_ref(), self.format.json);
+        let lakes = Lakes { lake, current };
         if let Some(name) = self.name.as_ref().filter(|_| !self.list) {
             let tables = self.tables.choose(lake).await?;
-            lake.check_pin_is_free(name).await.usage()?;
-            let lakes = Lakes { lake, current };
+            lakes.check_pin_is_free(name).await.usage()?;
             let pinned = match self.verify {
                 true => {
                     let job = self.job.name(&config).cloned().unwrap_or_default();
@@ -76,7 +76,7 @@ impl Pin {
             };
             pinned.or_fail()?;
         }
-        let pins = lake.pins(self.name.as_ref(), current).await?;
+        let pins = lakes.pins(self.name.as_ref()).await?;
         match (&self.name, &pins[..]) {
             (Some(name), []) => return Err(no_such_pin(lake, name)),
             _ if self.format.json => say_json(&pins),
@@ -90,7 +90,12 @@ impl Pin {
 impl Unpin {
     pub async fn execute(self, config: Config) -> Outcome {
         let (lake, current) = &self.lakes.lakes(&config, LakeOptions::default())?;
-        if !lake.unpin(&self.name, current.as_ref()).await.or_fail()? {
+        let current = current.as_ref();
+        if !(Lakes { lake, current })
+            .unpin(&self.name)
+            .await
+            .or_fail()?
+        {
             return Err(no_such_pin(lake, &self.name));
         }
         say(format_args!("Unpinned {}", self.name));
@@ -105,7 +110,7 @@ fn no_such_pin(lake: &Lake, name: &PinName) -> Exit {
     ))
 }
 
-fn say_pin(pin: &lake::Pin) {
+fn say_pin(pin: &upkeep::Pin) {
     let tables = &pin.tables;
     let checked = (pin.verified.iter()).filter_map(|report| report["tables"].as_array());
     let pending = checked

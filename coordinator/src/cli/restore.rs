@@ -8,6 +8,7 @@ use super::output::say;
 use super::upkeep::LandedTables;
 use crate::config::{Config, Pattern};
 use crate::lake::Summary;
+use crate::upkeep::Lakes;
 use crate::words::counted;
 
 /// Make an earlier state of tables current again; the next run catches up with the source
@@ -64,7 +65,12 @@ impl Restore {
         }
         let mut outcome = Ok(());
         for table in &tables {
-            let restored = lake.restore(table, &self.at, current.as_ref()).await;
+            let restored = Lakes {
+                lake,
+                current: current.as_ref(),
+            }
+            .restore(table, &self.at)
+            .await;
             match restored
                 .map_err(|error| error.context(table.to_string()))
                 .or_fail()

@@ -4,12 +4,14 @@
 mod attach;
 mod fleet;
 mod roster;
+mod turn;
 mod visit;
 mod warm;
 
 use std::time::Duration;
 
 pub use fleet::{Fleet, Slot};
+pub use turn::ShardsTurn;
 pub use visit::Visit;
 
 use crate::config::Address;

@@ -10,8 +10,7 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
-use crate::dispatch::Fleet;
-use crate::lake::Lock;
+use crate::dispatch::{Fleet, ShardsTurn};
 use crate::report::{Recorder, Report, RunStatus, Standing, TableReport, TableStatus};
 use crate::run::{Plan, Run, Runner, fail};
 
@@ -61,7 +60,7 @@ impl Runner {
     async fn attach_and_land(
         &self,
         recorder: &Recorder,
-        shards_turn: &mut Option<Lock>,
+        shards_turn: &mut Option<ShardsTurn>,
         stop: &CancellationToken,
     ) -> Result<Fleet> {
         recorder.set_activity(Some("waiting for a sidecar, or for another run to finish"));
@@ -77,7 +76,7 @@ impl Runner {
         let preparing = async {
             if self.shard.is_some() && fleet.info()?.logins_collide {
                 recorder.set_activity(Some("waiting for another shard to finish"));
-                let turn = timeout(self.account.turn_wait, self.lake.take_shards_turn()).await;
+                let turn = timeout(self.account.turn_wait, ShardsTurn::take(&self.lake)).await;
                 let turn =
                     turn.context("other shards have kept the turn for too long; raise --turn-wait");
                 fleet.work_only_while(shards_turn.insert(turn??).is_held.clone());
@@ -160,7 +159,7 @@ impl Runner {
     }
 }
 
-async fn give_up_turn(turn: Option<Lock>) {
+async fn give_up_turn(turn: Option<ShardsTurn>) {
     if let Some(turn) = turn
         && let Err(error) = turn.release().await
     {

@@ -16,13 +16,10 @@ mod opening;
 mod past;
 mod reports;
 mod settle;
-#[cfg(test)]
-mod simulation;
 mod store;
 #[cfg(test)]
 mod tests;
 mod upkeep;
-mod writers;
 
 use anyhow::{Context, Result};
 use chrono::{DateTime, Utc};
@@ -31,6 +28,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use crate::encode::Encoder;
 use crate::table::TableName;
 use commit::{Commit, Log, paths};
+pub use commit::{FORMAT_VERSION, Hold};
 pub use current::{Digest, Live, Merged, PartialRows};
 pub use data::{compute, says_gone};
 pub use erase::{BadMatch, EraseRequest, Receipt, Swept};
@@ -39,10 +37,8 @@ pub use load::{
     Part,
 };
 use opening::Search;
-pub use past::{Overview, Pin, PinName, Summary};
-pub use reports::{RUNS_KEPT, StoredRun, new_run_id};
-use store::Folder;
-pub use store::Lock;
+pub use past::{Overview, PinName, PinRecord, PinnedTable, Summary};
+pub use store::{Folder, ID_TIME};
 pub use upkeep::{CompactOptions, Compacted, Contents, PruneOptions, Pruned, Verified};
 
 /// How many small requests go to the store at once.
@@ -82,6 +78,11 @@ impl Lake {
     pub fn for_current_tables(mut self) -> Self {
         self.holds_current = true;
         self
+    }
+
+    /// For what lies beside the tables, under names that start with `_`.
+    pub fn root(&self) -> &Folder {
+        &self.root
     }
 
     /// The lake's full path or URL, which holds no secret.

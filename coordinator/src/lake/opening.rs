@@ -7,8 +7,10 @@ use anyhow::{Context, Result, bail, ensure};
 use futures::TryStreamExt;
 
 use super::Lake;
-use super::commit::{Author, Broken, Change, Commit, Head, Kind, Log, paths, unless_broken};
-use super::data::Output;
+use super::commit::{
+    Author, Broken, Change, Commit, Conflict, Head, Kind, Log, paths, unless_broken,
+};
+use super::data::{Output, Staged};
 use super::delta::Mirror;
 use super::store::Object;
 use crate::table::TableName;
@@ -62,6 +64,39 @@ impl Opened {
     pub async fn apply(&self, run_id: &str, change: &Change) -> Result<Commit> {
         let (newest, author) = (&self.head.newest, self.author(run_id));
         Ok(self.log.commit(newest, &author, change).await??)
+    }
+
+    /// The files stay staged only after a conflict: after an error the commit may yet be made, so
+    /// nothing may delete them.
+    pub async fn apply_staged(
+        &self,
+        run_id: &str,
+        change: &Change,
+        staged: &mut Staged,
+    ) -> Result<Result<Commit, Conflict>> {
+        staged.confirm().await?;
+        let (author, files) = (self.author(run_id), std::mem::take(&mut staged.files));
+        let outcome = self.log.commit(&self.head.newest, &author, change).await?;
+        Ok(outcome.inspect_err(|_| staged.files = files))
+    }
+
+    /// `work` stages files and gives the change that lists them. If that fails or loses, they go.
+    pub async fn write(
+        &self,
+        output: &Output,
+        work: impl AsyncFnOnce(&mut Staged) -> Result<Change>,
+    ) -> Result<Commit> {
+        self.ensure_hint().await?;
+        let mut staged = output.staged();
+        let committed = match work(&mut staged).await {
+            Ok(change) => {
+                self.apply_staged(&output.run_id, &change, &mut staged)
+                    .await
+            }
+            Err(error) => Err(error),
+        };
+        staged.delete().await;
+        Ok(committed??)
     }
 
     /// Whether another commit has been made since it was opened.

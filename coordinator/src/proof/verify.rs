@@ -10,9 +10,9 @@ use super::check::Check;
 use super::pair::Subject;
 use crate::config::{JobName, TableRules};
 use crate::dispatch::{Account, Fleet, Visit};
-use crate::lake::{Lake, LoadRequest, Verified, new_run_id};
+use crate::lake::{Lake, LoadRequest, Verified};
 use crate::proto::{Catalog, SidecarInfo, SourceClock};
-use crate::report::{CheckReport, PastRuns};
+use crate::report::{CheckReport, PastRuns, new_run_id};
 use crate::run::{Sessions, Source, learn_keys};
 use crate::table::{TableName, TableSettings};
 

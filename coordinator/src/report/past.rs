@@ -6,9 +6,10 @@ use anyhow::Result;
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use tracing::warn;
 
+use super::stored::StoredRun;
 use super::{Report, RunStatus, TableReport, TableStatus};
 use crate::config::JobName;
-use crate::lake::{Lake, StoredRun};
+use crate::lake::Lake;
 use crate::table::TableName;
 
 /// A report of thousands of tables takes megabytes.

@@ -4,10 +4,10 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use chrono::{TimeDelta, Utc};
 
+use super::stored::new_run_id;
 use super::{AfterRunReport, TableStatus};
 use super::{FORMAT_VERSION, LoginReport, Report, RunStatus, StreamReport, TableReport, Totals};
 use crate::config::{Address, JobName};
-use crate::lake::new_run_id;
 use crate::proto::LoginAttempt;
 use crate::sidecar::Usage;
 use crate::table::Shard;

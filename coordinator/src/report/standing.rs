@@ -14,10 +14,12 @@ use serde::{Deserialize, Serialize};
 use tracing::warn;
 
 use super::past::{latest_runs, read_reports};
+use super::retention::RUNS_KEPT;
+use super::standing_files::{put_standing, standings};
 use super::{CheckStatus, CurrentReport, Unread};
 use super::{PayloadMark, Report, TableReport, TableStatus};
 use crate::config::JobName;
-use crate::lake::{Lake, RUNS_KEPT};
+use crate::lake::Lake;
 use crate::table::Shard;
 use crate::table::TableName;
 
@@ -94,7 +96,7 @@ struct StoredTable {
 impl Standing {
     /// A shard takes on no other shard's debts, nor its tables.
     pub async fn load(lake: &Lake, job: &JobName, shard: Option<Shard>) -> Result<Self> {
-        let (files, mut standing) = (lake.standings(job).await?, Self::default());
+        let (files, mut standing) = (standings(lake, job).await?, Self::default());
         let mut is_known = !files.is_empty();
         for file in files {
             let place = &file.location;
@@ -165,8 +167,7 @@ impl Standing {
             owed: self.owed,
             tables: tables.collect(),
         };
-        lake.put_standing(job, shard, serde_json::to_vec(&stored)?.into())
-            .await
+        put_standing(lake, job, shard, serde_json::to_vec(&stored)?.into()).await
     }
 
     fn merge(

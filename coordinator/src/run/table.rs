@@ -63,8 +63,11 @@ impl Landing {
     pub async fn settle(&self) -> anyhow::Result<()> {
         let settled = self.run.runner.lake.settle(&self.table.name).await?;
         self.record.update(|table| {
-            table.changed |= settled.rows_left.is_some();
-            table.total_rows = settled.rows_left.or(table.total_rows);
+            // An erasure may have taken rows.
+            table.changed |= table
+                .total_rows
+                .replace(settled.rows)
+                .is_some_and(|rows| rows != settled.rows);
             table.warn(settled.warnings);
         });
         Ok(())

@@ -15,9 +15,10 @@ use tracing::warn;
 
 use super::view::Outcome;
 use crate::config::JobName;
-use crate::lake::{Lake, RUNS_KEPT, StoredRun};
+use crate::lake::Lake;
+use crate::report::StoredRun;
 use crate::report::TableStanding;
-use crate::report::{Report, RunStatus, Standing, latest_runs, read_reports};
+use crate::report::{RUNS_KEPT, Report, RunStatus, Standing, latest_runs, read_reports};
 use crate::run::Selection;
 use crate::table::TableName;
 

@@ -8,7 +8,7 @@ use tracing::{info, warn};
 
 use super::counters::Counters;
 use crate::lake::{CompactOptions, Lake, PruneOptions, Pruned};
-use crate::report::{Report, TableReport, TableStatus};
+use crate::report::{Report, TableReport, TableStatus, expire_reports, prune_half_written};
 use crate::run::Runner;
 use crate::table::TableName;
 use crate::words::counted;
@@ -138,8 +138,8 @@ impl Upkeep {
         for table in report.tables.iter().filter(|t| t.started_at.is_some()) {
             note(&table.name, lake.prune(&table.table, options).await);
         }
-        note("_runs", lake.prune_reports(options).await);
-        let expired = lake.expire_reports(Some(&runner.job), self.retention, false);
+        note("_runs", prune_half_written(lake, options).await);
+        let expired = expire_reports(lake, Some(&runner.job), self.retention, false);
         note("_runs", expired.await);
         if files > 0 {
             info!("pruned {}", counted(files, "file"));

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 
 use super::Lakes;
 use crate::lake::{BadMatch, EraseRequest, Lake, PruneOptions, Receipt};
-use crate::report::{Redacted, redact};
+use crate::report::{Redacted, prune_half_written, redact};
 use crate::words::counted;
 
 /// A half-written report that is older than this has no writer.
@@ -23,18 +23,28 @@ pub struct Erased {
 impl Lakes<'_> {
     /// It writes nothing.
     pub async fn foresee_erasure(&self, request: &EraseRequest) -> Result<Erased> {
-        let receipt = self.lake.foresee_erasure(request, self.current).await?;
+        let (_, receipt) = self.lake.plan_erasure(request, self.current).await?;
         Ok(self.erased(receipt, None))
     }
 
     pub async fn erase(&self, request: &EraseRequest) -> Result<Erased> {
         let erasing = async {
-            let receipt = self.lake.erase(request, self.current).await?;
+            let (lake, table) = (self.lake, &request.table);
+            let (rules, mut receipt) = lake.plan_erasure(request, self.current).await?;
+            receipt.entry = Some(lake.list_erasure(table, rules).await?);
+            // The history goes first, or a merge could bring the rows back.
+            lake.sweep(lake, table, &mut receipt.history).await?;
+            if let (Some(current), Some(swept)) = (self.current, &mut receipt.current) {
+                match current.is_derived_from(lake, table).await? {
+                    true => current.sweep(lake, table, swept).await?,
+                    false => receipt.current = None,
+                }
+            }
             let options = PruneOptions {
                 silence: REPORT_WRITE_TIME,
                 ..PruneOptions::default()
             };
-            self.lake.prune_reports(options).await?;
+            prune_half_written(lake, options).await?;
             let redacted = redact(self.lake, slice::from_ref(&request.table)).await?;
             anyhow::Ok(self.erased(receipt, Some(&redacted)))
         };

@@ -7,6 +7,7 @@ use futures::{Stream, StreamExt, stream};
 
 use super::Lakes;
 use crate::lake::{CompactOptions, Compacted, Lake, PruneOptions, Pruned};
+use crate::report::{expire_reports, prune_half_written};
 use crate::table::TableName;
 
 /// Each merge supersedes files, so the history's retention would keep a copy for every run.
@@ -59,10 +60,8 @@ impl<'a> Lakes<'a> {
             let pruned = lake.prune(&table, options).await;
             self.conclude(lake, table, pruned, options.dry_run).await
         });
-        let halves = stream::once(self.lake.prune_reports(options));
-        let expired = self
-            .lake
-            .expire_reports(None, options.retention, options.dry_run);
+        let halves = stream::once(prune_half_written(self.lake, options));
+        let expired = expire_reports(self.lake, None, options.retention, options.dry_run);
         let reports = halves.chain(stream::once(expired));
         let reports = reports.map(|pruned| ("reports".to_owned(), pruned));
         Ok(jobs.buffered(PRUNES_AT_ONCE).chain(reports))

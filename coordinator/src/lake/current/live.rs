@@ -11,18 +11,18 @@ use futures::TryStreamExt;
 use futures::stream::BoxStream;
 
 use crate::lake::Lake;
-use crate::lake::commit::{Commit, Derivation, Keying, Log, unless_broken};
+use crate::lake::commit::{Commit, Derivation, Keying, unless_broken};
 use crate::lake::data::Erasures;
 use crate::lake::data::cursor::{self, CURSOR};
 use crate::lake::data::{Keyed, KeyedHistory, Rows, TOMBSTONE, hash_rows, retype};
 use crate::lake::load::Load;
-use crate::lake::opening::Search;
+use crate::lake::opening::{Opened, Search};
 use crate::table::{ColumnType, TableSettings};
 
 /// With a key, a history's live records. Otherwise all of the table's rows.
 #[derive(Clone)]
 pub struct Live {
-    pub(super) log: Log,
+    pub(super) opened: Arc<Opened>,
     pub(super) commit: Arc<Commit>,
     pub(super) keyed: Option<Arc<Keyed>>,
     /// For a history with a key.
@@ -53,11 +53,11 @@ impl Lake {
         current: Option<&Self>,
     ) -> Result<Live> {
         let (history, commit) = load.landed()?;
-        let (log, commit) = (history.log.clone(), Arc::new(commit.clone()));
+        let (log, commit) = (&history.log, Arc::new(commit.clone()));
         let keyed = Keyed::of(&commit.shape, settings)?;
         let mut records = None;
         if let Some(keyed) = keyed.clone().filter(|_| commit.increment.is_some()) {
-            records = Some(KeyedHistory::of(&log, &commit, keyed).await?);
+            records = Some(KeyedHistory::of(log, &commit, keyed).await?);
         }
         let mut rows = None;
         if let Some(current) = current.filter(|_| records.is_some() || commit.increment.is_none())
@@ -67,14 +67,14 @@ impl Lake {
             let wanted = Derivation::of(self, &commit, settings, None)?;
             let derived = opened.head.newest.lineage.derived.as_ref();
             if derived.is_some_and(|derived| derived.rows == wanted.rows) {
-                rows = opened.rows_if_derived_from(&log, &commit, &wanted).await?;
+                rows = opened.rows_if_derived_from(log, &commit, &wanted).await?;
             }
         }
         let is_current_table = rows.is_some();
         let rows = match (rows, &records) {
             (Some(rows), _) => rows,
             (None, Some(records)) => records.live(self.index_memory()).await?,
-            (None, None) => without_tombstones(Rows::of(&log, &commit).await?, &commit).await?,
+            (None, None) => without_tombstones(Rows::of(log, &commit).await?, &commit).await?,
         };
         let source = commit.shape.of_source();
         let all = source.schema();
@@ -84,7 +84,7 @@ impl Lake {
             .filter(|f| source.spelling(f.name()).as_ref() == Some(f.name()));
         Ok(Live {
             columns: Arc::new(Schema::new(Vec::from_iter(present.cloned()))),
-            log,
+            opened: Arc::new(history.clone()),
             commit,
             keyed,
             records,

@@ -65,7 +65,7 @@ impl Lake {
     }
 
     /// The same with no config or source at hand, by the key that the current table has stored.
-    pub(super) async fn follow_history(&self, landed: &Self, table: &TableName) -> Result<Merged> {
+    pub async fn follow_history(&self, landed: &Self, table: &TableName) -> Result<Merged> {
         let derived = self.head_of(table).await?.newest.state.lineage.derived;
         let history = landed.head_of(table).await?.newest.state.increment;
         let mut settings = TableSettings {
@@ -88,7 +88,7 @@ impl Lake {
     }
 
     /// `current`, if that has this lake's table as a current table.
-    pub(super) async fn its_current<'a>(
+    pub async fn its_current<'a>(
         &self,
         table: &TableName,
         current: Option<&'a Self>,
@@ -315,38 +315,25 @@ impl Deriving<'_> {
         let before = &self.opened.head.newest;
         let derived = before.lineage.derived.as_ref();
         let base = base.zip(derived.map(|derived| derived.rows));
-        let (merged, commit) = match &base {
-            Some((_, merged_rows)) if *merged_rows == self.wanted.rows => {
-                (Merged::default(), before.clone())
-            }
-            _ => {
-                let mut staged = self.output.staged();
-                let merged = self.write_and_commit(base, &mut staged).await;
-                staged.delete().await;
-                merged?
-            }
-        };
-        let doubted_at = commit
-            .lineage
-            .derived
+        let (mut merged, mut commit) = (Merged::default(), before.clone());
+        if base
             .as_ref()
-            .and_then(|derived| derived.doubted_at);
-        let rows = commit.rows;
-        Ok((
-            Merged {
-                rows,
-                doubted_at,
-                ..merged
-            },
-            commit,
-        ))
+            .is_none_or(|(_, rows)| *rows != self.wanted.rows)
+        {
+            let work = async |staged: &mut Staged| self.work_out(base, &mut merged, staged).await;
+            commit = self.opened.write(&self.output, work).await?;
+        }
+        let derived = commit.lineage.derived.as_ref();
+        (merged.rows, merged.doubted_at) = (commit.rows, derived.and_then(|d| d.doubted_at));
+        Ok((merged, commit))
     }
 
-    async fn write_and_commit(
+    async fn work_out(
         &self,
         base: Option<(Rows, u64)>,
+        merged: &mut Merged,
         staged: &mut Staged,
-    ) -> Result<(Merged, Commit)> {
+    ) -> Result<Change> {
         let (log, history) = (&self.history.log, &self.history.head.newest);
         let (before, folder) = (&self.opened.head.newest, &self.output.folder);
         let mut shape = history.shape.of_source();
@@ -356,13 +343,8 @@ impl Deriving<'_> {
         // What a dead merge or a lost commit has left may hold erased rows.
         if erasures.is_some() && !before.is_landed() {
             let stored = folder.everything().await?;
-            erasures.take_if(|_| {
-                stored
-                    .iter()
-                    .any(|object| paths::needs_listing(&object.path))
-            });
+            erasures.take_if(|_| stored.iter().any(|o| paths::needs_listing(&o.path)));
         }
-        self.opened.ensure_hint().await?;
         let draft = match self.wanted.keying {
             // A table that is landed whole is its own current table, byte for byte.
             None => {
@@ -409,11 +391,7 @@ impl Deriving<'_> {
             shape,
             ..State::default()
         };
-        let change = Change::Merge(state.with_files(draft.files));
-        let author = self.opened.author(&self.output.run_id);
-        let commit = staged
-            .commit((&self.opened.log, before), &author, &change)
-            .await??;
-        Ok((draft.merged, commit))
+        *merged = draft.merged;
+        Ok(Change::Merge(state.with_files(draft.files)))
     }
 }

@@ -44,8 +44,8 @@ impl PartialRows {
         let spans = from.map_or(vec![Span::All], |from| vec![Span::From(from), Span::Nulls]);
         for span in spans {
             let lowest = from.filter(|_| matches!(span, Span::From(_)));
-            for file in live.log.files_from(&live.commit, lowest).await? {
-                let rows = FileReader::open(&live.log.folder, &file).await?;
+            for file in live.opened.log.files_from(&live.commit, lowest).await? {
+                let rows = FileReader::open(&live.opened.log.folder, &file).await?;
                 let (live, schema) = (live.clone(), schema.clone());
                 let read = move |batch| seen(&live, &retype::conform(&batch, &schema)?);
                 let landed = rows.rows(span)?.flat_map(read).await?;

@@ -10,9 +10,9 @@ use futures::TryStreamExt;
 
 use super::Live;
 use crate::lake::Lake;
-use crate::lake::commit::{Author, Change, Column, Shape};
+use crate::lake::commit::{Change, Column, Shape};
 use crate::lake::data::cursor::CURSOR;
-use crate::lake::data::{Output, TOMBSTONE, Writer, retype};
+use crate::lake::data::{TOMBSTONE, Writer, retype};
 use crate::table::ColumnType;
 
 /// Dropping it deletes what was written.
@@ -49,12 +49,7 @@ impl Lake {
                 .columns
                 .push(Column::new(TOMBSTONE, ColumnType::Boolean));
         }
-        let output = Output {
-            folder: live.log.folder.clone(),
-            run_id: run_id.to_owned(),
-            encoder: self.options.encoder.clone(),
-            has_cursor: true,
-        };
+        let output = self.output(&live.opened, run_id, true);
         let writer = output.writer(shape.schema(), shape.latest_layout());
         Ok(Repair {
             live,
@@ -90,14 +85,11 @@ impl Repair<'_> {
             .repairs
             .push([base.rows, base.rows + state.rows]);
         state.lineage.note_read(base.rows);
-        let author = Author {
-            table: base.table.clone(),
-            run_id: self.run_id,
-            read: base.number,
-        };
         let change = Change::Reconciliation(state);
-        let committed = staged
-            .commit((&self.live.log, base), &author, &change)
+        let committed = self
+            .live
+            .opened
+            .apply_staged(&self.run_id, &change, &mut staged)
             .await;
         staged.delete().await;
         committed??;

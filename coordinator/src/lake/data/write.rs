@@ -12,7 +12,7 @@ use tracing::warn;
 use super::{cursor, intact};
 use crate::encode::{ABORT_PATIENCE, Encoder, ParquetFile};
 use crate::lake::PARALLEL_REQUESTS;
-use crate::lake::commit::{Author, Change, Commit, Conflict, DataFile, Log};
+use crate::lake::commit::DataFile;
 use crate::lake::store::Folder;
 
 /// Where one run's files for one table go.
@@ -194,7 +194,7 @@ impl Staged {
     }
 
     /// Checks that the store has each file, whole.
-    async fn confirm(&self) -> Result<()> {
+    pub async fn confirm(&self) -> Result<()> {
         let confirm = |file: DataFile| async move {
             ensure!(
                 self.folder.size(&file.path).await? == Some(file.bytes),
@@ -205,23 +205,6 @@ impl Staged {
         };
         let checks = stream::iter(self.files.clone()).map(confirm);
         checks.buffered(PARALLEL_REQUESTS).try_collect().await
-    }
-
-    /// Commits a change that lists the files. They stay staged only after a conflict: after an error
-    /// the commit may yet be made, so nothing may delete them.
-    pub async fn commit(
-        &mut self,
-        (log, known): (&Log, &Commit),
-        author: &Author,
-        change: &Change,
-    ) -> Result<Result<Commit, Conflict>> {
-        self.confirm().await?;
-        let files = mem::take(&mut self.files);
-        let outcome = log.commit(known, author, change).await?;
-        if outcome.is_err() {
-            self.files = files;
-        }
-        Ok(outcome)
     }
 
     pub async fn delete(mut self) {

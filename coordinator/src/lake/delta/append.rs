@@ -129,8 +129,9 @@ impl<'a> Tail<'a> {
         self.next_version += 1;
         self.has_undone |= undoes;
         // An erasure's first version is the one that `cut` leaves closed to readers.
-        let is_due =
-            version > 0 && version % CHECKPOINT_EVERY == 0 && commit.kind != Kind::ErasureStart;
+        let is_due = version > 0
+            && version.is_multiple_of(CHECKPOINT_EVERY)
+            && commit.kind != Kind::ErasureStart;
         if std::mem::take(&mut self.restarts) {
             self.checkpoint().await?;
         } else if is_due && let Err(error) = self.checkpoint().await {

@@ -55,7 +55,7 @@ impl Mirror {
     }
 
     pub fn is_behind(&self, commit: &Commit) -> bool {
-        self.is_kept && self.shown.1.as_ref() != Some(&commit.id)
+        self.is_kept && commit.is_landed() && self.shown.1.as_ref() != Some(&commit.id)
     }
 
     /// Brings the log up to `commit`. Gives a warning if that took back another engine's change.

@@ -68,34 +68,18 @@ pub struct Swept {
 }
 
 impl Lake {
-    /// What `erase` would do. It writes nothing.
-    pub async fn foresee_erasure(
-        &self,
-        request: &EraseRequest,
-        current: Option<&Self>,
-    ) -> Result<Receipt> {
-        Ok(self.plan_erasure(request, current).await?.1)
+    /// Adds the plan's rules to the table's list of erasures, and gives the entry's location. From
+    /// then on, the next command that writes carries the erasure out.
+    pub async fn list_erasure(&self, table: &TableName, rules: Vec<Rule>) -> Result<String> {
+        self.erasures(table)
+            .await?
+            .add(&self.root, table, rules)
+            .await
     }
 
-    /// If this is cut short once the entry is stored, the next command that writes finishes it.
-    pub async fn erase(&self, request: &EraseRequest, current: Option<&Self>) -> Result<Receipt> {
-        let table = &request.table;
-        let (rules, mut receipt) = self.plan_erasure(request, current).await?;
-        let known = self.erasures(table).await?;
-        receipt.entry = Some(known.add(&self.root, table, rules).await?);
-        // The history goes first, or a merge could bring the rows back.
-        self.sweep(self, table, &mut receipt.history).await?;
-        if let (Some(current), Some(swept)) = (current, &mut receipt.current) {
-            match current.is_derived_from(self, table).await? {
-                true => current.sweep(self, table, swept).await?,
-                false => receipt.current = None,
-            }
-        }
-        Ok(receipt)
-    }
-
-    /// Also notes the pins that an earlier try has altered, and the foreign files that are left.
-    async fn sweep(&self, landed: &Self, table: &TableName, swept: &mut Swept) -> Result<()> {
+    /// Searches the table by the list of `landed`, whatever its commit says. Also notes the pins that
+    /// an earlier try has altered, and the foreign files that are left.
+    pub async fn sweep(&self, landed: &Self, table: &TableName, swept: &mut Swept) -> Result<()> {
         self.obey(landed, table, true).await?;
         let noting = self.insist(table, Search::Quick, |opened| async move {
             let (newest, mut altered) = (&opened.head.newest, Vec::new());
@@ -111,7 +95,8 @@ impl Lake {
         Ok(())
     }
 
-    async fn plan_erasure(
+    /// The rules, and what they would remove. It writes nothing.
+    pub async fn plan_erasure(
         &self,
         request: &EraseRequest,
         current: Option<&Self>,

@@ -129,12 +129,8 @@ impl Load {
         let committed = match idle {
             Some(commit) => self.under(commit),
             None => {
-                let known = (&self.opened.log, &self.opened.head.newest);
-                let author = self.opened.author(&self.request.run_id);
-                match staged
-                    .commit(known, &author, &Change::Load(state, keeps))
-                    .await?
-                {
+                let (run_id, change) = (&self.request.run_id, Change::Load(state, keeps));
+                match self.opened.apply_staged(run_id, &change, staged).await? {
                     Ok(commit) => self.under(&commit),
                     Err(conflict) if conflict.is_rival() => bail!(conflict),
                     Err(_) => return Ok(Outcome::Again(Again::Overtaken)),

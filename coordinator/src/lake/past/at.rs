@@ -3,11 +3,10 @@
 use anyhow::{Context, Result, bail};
 use chrono::{DateTime, NaiveDate, NaiveDateTime, Utc};
 use futures::TryStreamExt;
-use serde::Deserialize;
 use std::collections::HashSet;
 
-use super::pin::PinName;
-use crate::lake::commit::{Column, Commit, unless_broken};
+use super::pin::{PinName, PinRecord};
+use crate::lake::commit::{Column, Commit, Hold, unless_broken};
 use crate::lake::load::{drift_between, watermark_of};
 use crate::lake::opening::{Opened, Search};
 use crate::lake::{Lake, LakeOptions};
@@ -24,11 +23,6 @@ pub struct Summary {
     pub rows: u64,
     pub watermark: Option<String>,
     columns: Vec<Column>,
-}
-
-#[derive(Deserialize)]
-struct RunTimes {
-    updated_at: DateTime<Utc>,
 }
 
 impl Summary {
@@ -73,7 +67,8 @@ impl Lake {
         let (log, newest, at) = (&opened.log, &opened.head.newest, at.trim());
         if let Ok(name) = at.parse::<PinName>() {
             let record = self.pin_record(name.as_str()).await?;
-            match (newest.hold(name.as_str(), record.as_ref()), record) {
+            let is_its = |hold: &&Hold| PinRecord::has(record.as_ref(), name.as_str(), hold);
+            match (newest.pins.iter().rfind(is_its), &record) {
                 (Some(hold), _) => return log.pinned(hold).await,
                 (None, Some(_)) => bail!(
                     "the pin `{name}` does not have this table; `landfall pin --list` shows what it has"
@@ -110,8 +105,9 @@ impl Lake {
             Some(derived) => Lake::open(&derived.lake, LakeOptions::default())?,
             None => self.clone(),
         };
-        let runs = lake.runs().await?;
-        let known = runs.iter().find(|known| known.id.eq_ignore_ascii_case(run));
+        let reports = lake.reports_folder().list().await?;
+        let mut runs = reports.iter().filter_map(|o| o.path.strip_suffix(".json"));
+        let known = runs.find(|known| known.eq_ignore_ascii_case(run));
         let known = known.with_context(|| {
             format!(
                 "`{run}` is no pin in {}, no run that is still kept and no time; `landfall pin \
@@ -120,9 +116,9 @@ impl Lake {
                 self.location()
             )
         })?;
-        let times: RunTimes = serde_json::from_slice(&lake.report(&known.id).await?)
-            .with_context(|| format!("the report of run {run} is damaged"))?;
-        commit_by(opened, times.updated_at).await
+        let reported = lake.reported(known, &opened.table).await?;
+        let reported = reported.with_context(|| format!("the report of run {run} is damaged"))?;
+        commit_by(opened, reported.stamped).await
     }
 }
 

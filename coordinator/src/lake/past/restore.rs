@@ -1,52 +1,38 @@
 //! Making an earlier state current again, as a new commit with the old watermark.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use crate::lake::Lake;
 use crate::lake::commit::{Change, Lineage};
 use crate::lake::data::{Output, Staged, check_sum};
-use crate::lake::opening::{Opened, Search};
+use crate::lake::opening::Opened;
 use crate::table::TableName;
 
 impl Lake {
     /// The state that it replaces stays for the retention.
-    pub async fn restore(&self, table: &TableName, at: &str, current: Option<&Self>) -> Result<()> {
-        // Every earlier state then obeys the erasures, even in a folder that came from a backup.
-        self.settle_both(table, None).await?;
-        let restoring = self.attempt(table, Search::Quick, |opened| async move {
-            let output = self.output(&opened, &self.root.work_id("restore"), false);
-            let mut staged = output.staged();
-            let restored = self.commit_again(&opened, at, &output, &mut staged).await;
-            staged.delete().await;
-            restored.map(Some)
+    pub async fn restore(&self, table: &TableName, at: &str) -> Result<()> {
+        // It is settled first, so every earlier state obeys the erasures, even one from a backup.
+        let restoring = self.change(table, |opened| async move {
+            let output = &self.output(&opened, &self.root.work_id("restore"), false);
+            let work =
+                async |staged: &mut Staged| self.bring_back(&opened, at, output, staged).await;
+            opened.write(output, work).await
         });
-        restoring.await?;
-        self.settle_both(table, None).await?;
-        if let Some(current) = self.its_current(table, current).await? {
-            let merged = current.follow_history(self, table).await;
-            for warning in merged
-                .context("it is restored, but its current table failed")?
-                .warnings
-            {
-                tracing::warn!("{table}: {warning}");
-            }
-        }
-        Ok(())
+        restoring.await.map(drop)
     }
 
     /// A file that is no longer current is copied, as `prune` may have already chosen to delete it.
-    async fn commit_again(
+    async fn bring_back(
         &self,
         opened: &Opened,
         at: &str,
         output: &Output,
         staged: &mut Staged,
-    ) -> Result<()> {
+    ) -> Result<Change> {
         let (log, now) = (&opened.log, opened.landed()?);
         self.refuse_current_table(now)?;
         let then = self.commit_at(opened, at).await?;
         opened.mirror.admit(&then.shape)?;
-        opened.ensure_hint().await?;
         let (current_files, mut files) = (log.files(now).await?, log.files(&then).await?);
         for file in &mut files {
             match current_files.contains(file) {
@@ -62,10 +48,6 @@ impl Lake {
             restored_at: Some(log.folder.now()),
             ..state.lineage
         };
-        let author = opened.author(&output.run_id);
-        staged
-            .commit((log, now), &author, &Change::Restore(state))
-            .await??;
-        Ok(())
+        Ok(Change::Restore(state))
     }
 }

@@ -6,7 +6,10 @@
 mod patch;
 mod sweep;
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use anyhow::{Result, bail};
+use futures::TryFutureExt;
 
 pub use self::sweep::{Stock, erased_places};
 use super::Lake;
@@ -19,10 +22,9 @@ const ATTEMPTS: usize = 30;
 /// The store has already been waited for, so these only get past a stray failure.
 const OUTAGES_RETRIED: usize = 2;
 
-#[derive(Default)]
 pub struct Settled {
-    /// The table's rows, if it has lost any to an erasure.
-    pub rows_left: Option<u64>,
+    /// What the table then has.
+    pub rows: u64,
     pub warnings: Vec<String>,
 }
 
@@ -58,48 +60,49 @@ impl Lake {
         table: &TableName,
         erases_again: bool,
     ) -> Result<Settled> {
-        let is_history = landed.location() == self.location();
-        let (mut settled, mut erases_again) = (Settled::default(), erases_again);
-        for _ in 0..ATTEMPTS {
-            let step = self.attempt(table, Search::Quick, |opened| async move {
-                let Some(commit) = opened.commit() else {
-                    // A first load or merge that is at work must lose, and its files must go.
-                    if erases_again {
-                        opened
-                            .apply(&self.root.work_id("erase"), &Change::Drop)
-                            .await?;
-                    }
-                    return Ok(Some((erases_again, Settled::default())));
-                };
-                // Each is read after the last, so an erasure is never taken for a later one.
-                let history = match is_history {
-                    true => None,
-                    false => landed.commit_of(table).await?,
-                };
-                let erasures = landed.erasures(table).await?;
-                let (revision, is_owed) =
-                    match history.map(|history| history.state.lineage.erasures) {
-                        Some(obeyed) => (obeyed.clone(), obeyed != commit.lineage.erasures),
-                        None => (erasures.revision(), erasures.are_owed_by(commit)),
-                    };
-                let mut settled = Settled::default();
-                if is_owed || erases_again {
-                    let start = self.start_erasure(&opened, &erasures, revision).await?;
-                    settled.rows_left = Some(start.rows).filter(|rows| *rows < commit.rows);
-                } else {
-                    settled.warnings.extend(opened.mirror.follow(commit).await?);
-                }
-                Ok(Some((is_owed || erases_again, settled)))
-            });
-            let (has_begun_work, step) = step.await?;
-            settled.rows_left = step.rows_left.or(settled.rows_left);
-            settled.warnings = step.warnings;
-            if !has_begun_work {
-                return Ok(settled);
+        let erases_again = &AtomicBool::new(erases_again);
+        let settling = self.attempt(table, Search::Quick, |opened| async move {
+            let (newest, is_forced) = (&opened.head.newest, erases_again.load(Relaxed));
+            // Each is read after the last, so an erasure is never taken for a later one.
+            let history = match landed.location() == self.location() {
+                true => None,
+                false => landed.commit_of(table).await?,
+            };
+            let erasures = landed.erasures(table).await?;
+            let (revision, is_owed) = match history.map(|history| history.state.lineage.erasures) {
+                Some(obeyed) => (obeyed.clone(), obeyed != newest.lineage.erasures),
+                None => (erasures.revision(), erasures.are_owed_by(newest)),
+            };
+            if newest.is_landed() && (is_owed || is_forced) {
+                self.start_erasure(&opened, &erasures, revision).await?;
+            } else if is_forced {
+                // A first load or merge that is at work must lose, and its files must go.
+                let run_id = self.root.work_id("erase");
+                opened.apply(&run_id, &Change::Drop).await?;
+            } else {
+                let warnings = Vec::from_iter(opened.mirror.follow(newest).await?);
+                let rows = newest.rows;
+                return Ok(Some(Settled { rows, warnings }));
             }
-            erases_again = false;
-        }
-        bail!("records keep being erased from it; try again")
+            erases_again.store(false, Relaxed);
+            Ok(None)
+        });
+        settling.await
+    }
+
+    /// What a command does to one table: settle it, make a change, and settle that too.
+    pub(super) async fn change<T, F>(
+        &self,
+        table: &TableName,
+        work: impl Fn(Opened) -> F,
+    ) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        self.settle_both(table, None).await?;
+        let work = |opened| work(opened).map_ok(Some);
+        let done = self.attempt(table, Search::Quick, work).await?;
+        self.settle_both(table, None).await.map(|()| done)
     }
 
     /// As `insist`, but only once no work is left unfinished in the table's commit.

@@ -41,20 +41,10 @@ impl Lake {
         erasures: &Erasures,
         revision: Option<String>,
     ) -> Result<Commit> {
-        opened.ensure_hint().await?;
-        let output = self.output(opened, &self.root.work_id("erase"), false);
-        let mut staged = output.staged();
-        let committing = async {
-            let change = work_out(opened, erasures, revision, &output, &mut staged).await?;
-            let (known, author) = (
-                (&opened.log, &opened.head.newest),
-                opened.author(&output.run_id),
-            );
-            Ok(staged.commit(known, &author, &change).await??)
-        };
-        let start = committing.await;
-        staged.delete().await;
-        start
+        let output = &self.output(opened, &self.root.work_id("erase"), false);
+        let work =
+            async |staged: &mut Staged| work_out(opened, erasures, revision, output, staged).await;
+        opened.write(output, work).await
     }
 
     /// Whatever no state lists goes, unread. No writer can commit it: the erasure's end fences out

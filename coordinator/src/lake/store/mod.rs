@@ -7,7 +7,6 @@ mod deletion;
 mod directories;
 mod folder;
 mod host;
-mod lock;
 mod names;
 mod ranges;
 mod transport;
@@ -19,6 +18,5 @@ pub use folder::{Folder, Object, is_outage};
 #[cfg(test)]
 pub use host::Host;
 pub use host::ID_TIME;
-pub use lock::Lock;
 pub use names::{folder_of, table_of};
 pub use ranges::PART_BYTES;

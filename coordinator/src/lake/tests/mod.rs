@@ -3,9 +3,10 @@
 mod delta;
 mod drift;
 mod faults;
-pub mod fixture;
+mod fixture;
 mod increments;
 mod loads;
 mod scale;
+mod simulation;
 mod spy;
 mod upkeep;

@@ -8,6 +8,7 @@ use anyhow::Result;
 use crate::lake::Lake;
 use crate::lake::commit::{Change, DataFile};
 use crate::lake::current::file_size;
+use crate::lake::data::Staged;
 use crate::lake::opening::{Opened, Search};
 use crate::table::TableName;
 
@@ -44,15 +45,8 @@ impl Lake {
             let opened = self.open_table(table, Search::Quick).await?;
             return self.try_to_compact(opened, options).await;
         }
-        self.settle_both(table, None).await?;
-        let compacting = self.attempt(table, Search::Quick, |opened| async move {
-            self.try_to_compact(opened, options).await.map(Some)
-        });
-        let compacted = compacting.await?;
-        if compacted.bytes > 0 {
-            self.settle_both(table, None).await?;
-        }
-        Ok(compacted)
+        self.change(table, |opened| self.try_to_compact(opened, options))
+            .await
     }
 
     async fn try_to_compact(&self, opened: Opened, options: CompactOptions) -> Result<Compacted> {
@@ -75,14 +69,9 @@ impl Lake {
             return Ok(compacted);
         }
 
-        opened.ensure_hint().await?;
-        let output = self.output(
-            &opened,
-            &self.root.work_id("compact"),
-            base.increment.is_some(),
-        );
-        let mut staged = output.staged();
-        let merging = async {
+        let run_id = self.root.work_id("compact");
+        let output = self.output(&opened, &run_id, base.increment.is_some());
+        let work = async |staged: &mut Staged| {
             let mut heirs = HashMap::new();
             for sources in &merges {
                 let written = output.rewrite(sources, base.shape.schema()).await?;
@@ -92,12 +81,10 @@ impl Lake {
             }
             // A merge of very many columns can fill more than one file.
             compacted.files_after = files.len() - merged.len() + staged.files.len();
-            let (author, change) = (opened.author(&output.run_id), Change::Compaction(heirs));
-            anyhow::Ok(staged.commit((log, base), &author, &change).await??)
+            Ok(Change::Compaction(heirs))
         };
-        let committed = merging.await;
-        staged.delete().await;
-        committed.map(|_| compacted)
+        opened.write(&output, work).await?;
+        Ok(compacted)
     }
 }
 

@@ -13,7 +13,6 @@ use crate::lake::Lake;
 use crate::lake::commit::{Change, Commit, Head, Inventory, Kind, Log, paths, unless_broken};
 use crate::lake::data::check_size;
 use crate::lake::opening::{Opened, Search};
-use crate::lake::reports::RUNS;
 use crate::lake::store::{Folder, Object};
 use crate::table::TableName;
 
@@ -47,19 +46,6 @@ pub struct Pruned {
 }
 
 impl Lake {
-    /// Removes the half-written reports of killed runs.
-    pub async fn prune_reports(&self, options: PruneOptions) -> Result<Pruned> {
-        let reports = self.root.child(RUNS);
-        let clocks = self.root.clocks(&reports).await?;
-        let unfinished = reports.unfinished().await?;
-        let is_stale = |o: &&Object| clocks.have_passed(options.silence, o.modified, o.modified);
-        let stale = Vec::from_iter(unfinished.iter().filter(is_stale));
-        if !options.dry_run {
-            reports.remove_all(&stale).await?;
-        }
-        Ok(Pruned::of(&reports, stale, 0))
-    }
-
     /// Removes orphans, and the files and records that were superseded before the retention. From a
     /// table that is not whole it removes nothing.
     pub async fn prune(&self, table: &TableName, options: PruneOptions) -> Result<Pruned> {
@@ -152,7 +138,7 @@ impl Lake {
 }
 
 impl Pruned {
-    fn of(folder: &Folder, mut files: Vec<&Object>, records: usize) -> Self {
+    pub fn of(folder: &Folder, mut files: Vec<&Object>, records: usize) -> Self {
         files.sort_by_key(|file| &file.path);
         let location = folder.location();
         Self {

@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::{info, warn};
 
-use super::Folder;
+use crate::lake::{Folder, Lake};
 
 const BEAT: Duration = Duration::from_millis(500);
 /// How long after its last beat began a holder may work.
@@ -22,7 +22,7 @@ const LEASE: Duration = Duration::from_secs(10);
 /// more. It counts answers and not time, so that an outage of the store does not pass for silence.
 const SILENT_BEATS: u32 = 60;
 
-pub struct Lock {
+pub struct ShardsTurn {
     folder: Folder,
     /// Whether the holder may work just now.
     pub is_held: watch::Receiver<bool>,
@@ -30,8 +30,10 @@ pub struct Lock {
     keeping: AbortOnDropHandle<Option<u64>>,
 }
 
-impl Lock {
-    pub async fn take(folder: Folder) -> Result<Self> {
+impl ShardsTurn {
+    /// Shards that have a sidecar each know nothing of one another, but they share the destination.
+    pub async fn take(lake: &Lake) -> Result<Self> {
+        let folder = lake.root().child("_shards/turn");
         let number = acquire(&folder).await?;
         let ((sender, mut is_held), ending) = (watch::channel(false), CancellationToken::new());
         let keeping = keep(folder.clone(), number, sender, ending.clone());

@@ -14,6 +14,7 @@ use super::reader::{DeltaLog, Files, Row, rows_in};
 use super::store::below;
 use super::world::{LAKES, World};
 use crate::lake::tests::fixture::table;
+use crate::upkeep::Lakes;
 
 const LANES: usize = 3;
 const COMMANDS_A_LANE: usize = 3;
@@ -176,9 +177,12 @@ impl Schedule {
             World::lakes(&self.world, None),
         );
         for (name, pinned) in pins {
-            let listed = lakes[0]
-                .pins(Some(&name.parse().unwrap()), Some(&lakes[1]))
-                .await;
+            let listed = Lakes {
+                lake: &lakes[0],
+                current: Some(&lakes[1]),
+            }
+            .pins(Some(&name.parse().unwrap()))
+            .await;
             let listed = listed.unwrap().remove(0);
             assert!(listed.complete, "the pin {name} is listed as cut short");
             let versions = [&listed.tables[0].history, &listed.tables[0].current];

@@ -1,15 +1,15 @@
-//! Pinning tables, and proving them equal to the source first.
+//! Proving tables equal to the source before they are pinned.
 
 use anyhow::{Result, anyhow};
 use chrono::Utc;
 
-use super::Lakes;
 use crate::config::{JobName, TableRules};
 use crate::dispatch::Account;
 use crate::lake::{PinName, Verified};
 use crate::proof::{Check, Verifier, check_files};
 use crate::report::{CheckReport, Depth, verify_report};
 use crate::table::TableName;
+use crate::upkeep::Lakes;
 
 /// What has just been learnt of one table.
 pub enum Step<'a> {
@@ -18,11 +18,6 @@ pub enum Step<'a> {
 }
 
 impl Lakes<'_> {
-    pub async fn pin(&self, name: &PinName, tables: &[TableName]) -> Result<()> {
-        let tables = Vec::from_iter(tables.iter().map(|table| (table.clone(), None)));
-        self.lake.pin(name, &tables, None, self.current).await
-    }
-
     /// It holds the account's turn throughout, so no run lands a table between its check and its
     /// pin. The outer error means that the source could not be asked at all.
     pub async fn pin_if_equal(
@@ -68,7 +63,7 @@ impl Lakes<'_> {
             let commits = reports.iter().map(|report| report.commit);
             let verified = Vec::from_iter(tables.iter().cloned().zip(commits));
             let report = Some(verify_report(checked_at, "ok", &reports));
-            Ok(self.lake.pin(name, &verified, report, self.current).await)
+            Ok(self.pin_as_verified(name, &verified, report).await)
         };
         let outcome = pinning.await;
         turn.close().await;

@@ -100,14 +100,10 @@ impl Command {
                 all_succeed(lakes.prune(tables, |_| true, options, None).await?).await
             }
             Self::Pin(name) => lakes.pin(&name.parse().unwrap(), tables).await,
-            Self::Unpin(name) => lake
-                .unpin(&name.parse().unwrap(), Some(current))
-                .await
-                .map(drop),
+            Self::Unpin(name) => lakes.unpin(&name.parse().unwrap()).await.map(drop),
             Self::Restore(pin) => {
                 let moment = (lake.root.now() - Duration::from_millis(400)).to_rfc3339();
-                lake.restore(&table(), pin.unwrap_or(&moment), Some(current))
-                    .await
+                lakes.restore(&table(), pin.unwrap_or(&moment)).await
             }
             Self::Erase { id, with_current } => {
                 let request = EraseRequest {
