@@ -144,7 +144,14 @@ def test_each_commit_has_format_4_and_names_its_kind(staff):
     for words in "compact", "pin close", "restore --yes --at close t", "unpin close":
         staff.command(*words.split()).ok()
     made = [json.loads(file.read_text()) for file in commits(staff.folder)]
-    assert [commit["kind"] for commit in made] == "load load compaction pin restore unpin".split()
+    assert [commit["kind"] for commit in made] == [
+        "load",
+        "load",
+        "compaction",
+        "pin",
+        "restore",
+        "unpin",
+    ]
     assert {commit["format_version"] for commit in made} == {4}
 
 

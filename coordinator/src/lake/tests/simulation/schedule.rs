@@ -1,6 +1,8 @@
 //! One seed: several commands at once under faults, then ordinary ones that must put all in order.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::iter::repeat_with;
+use std::mem::discriminant;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -16,6 +18,7 @@ use super::world::{LAKES, World};
 use crate::lake::tests::fixture::table;
 use crate::upkeep::Lakes;
 
+const KINDS_A_SCHEDULE: usize = 5;
 const LANES: usize = 3;
 const COMMANDS_A_LANE: usize = 3;
 
@@ -42,8 +45,13 @@ impl Schedule {
     }
 
     async fn storm_and_calm(&self) {
-        let draw = || Command::draw(&mut self.world.lock().unwrap().chance);
-        let first_runs = self.world.lock().unwrap().chance.random_range(0..3);
+        // With only a few kinds of command in a schedule, each pair of them meets often.
+        let draw_any = || Command::draw(&mut self.world.lock().unwrap().chance);
+        let kinds = Vec::from_iter((0..KINDS_A_SCHEDULE).map(|_| discriminant(&draw_any())));
+        let is_wanted =
+            |command: &Command| *command == Command::Run || kinds.contains(&discriminant(command));
+        let draw = || repeat_with(draw_any).find(is_wanted).unwrap();
+        let first_runs = self.world.lock().unwrap().chance.random_range(0..4);
         for _ in 0..first_runs {
             let _ = self.execute(Command::Run).await;
         }

@@ -30,7 +30,7 @@ pub struct World {
     pub arrived: Vec<Request>,
     /// Each with the time before which it is not served, and whether its fate is drawn.
     waiting: Vec<(Instant, bool, Request)>,
-    /// Of a thousand writes. A read meets a fault a fifth as often.
+    /// Of a thousand writes. A commit meets a fault four times as often, and a read a fifth as often.
     pub fault_rate: u32,
     pub trace: Vec<String>,
     epoch: Instant,
@@ -144,7 +144,11 @@ impl World {
         let (_, is_fated, request) = self
             .waiting
             .remove(weights.iter().position(is_drawn).unwrap());
-        let odds = if request.verb.writes() { 1000 } else { 5000 };
+        let odds = match request.verb {
+            Verb::Create(_) if request.path.contains("/_commits/") => 250,
+            Verb::Get | Verb::List => 5000,
+            _ => 1000,
+        };
         match !is_fated && self.chance.random_range(0..odds) < self.fault_rate {
             true => self.spoil(request, now),
             false => self.carry_out(request),
