@@ -2,6 +2,7 @@
 
 import json
 from datetime import UTC, datetime
+from pathlib import Path
 
 import duckdb
 import pyarrow as pa
@@ -107,6 +108,49 @@ def test_a_folder_with_superseded_files_cannot_be_read_whole(pg, sql):
         with pytest.raises(duckdb.Error, match="read-as-delta-or-with-landfall-files"):
             duckdb.execute("SELECT sum(amount) FROM read_parquet(?)", [f"{pg.folder}/{glob}"])
     assert pg.values("amount") == [101] * 3
+
+
+@pytest.mark.parametrize("lake", [0, 1])
+def test_an_idle_run_puts_back_the_signposts_that_a_vacuum_took(staff, lake):
+    grow(staff, {}, 3)
+    staff.command("compact").ok()
+    folder = Path(staff.lakes[lake]) / "t"
+    for signpost in folder.glob("**/read-as-delta-*"):
+        signpost.unlink()
+    assert pq.read_table(folder).num_rows > len(staff.rows(staff.lakes[lake]))
+    assert not staff.land()["changed"]
+    with pytest.raises(pa.ArrowInvalid, match="read-as-delta-or-with-landfall-files"):
+        pq.read_table(folder)
+
+
+def test_the_file_of_a_killed_run_is_not_counted_after_the_next(staff):
+    grow(staff, {}, 2)
+    assert pq.read_table(staff.folder).num_rows == 51
+    file = max(staff.folder.glob("*/part-*"))
+    orphan = staff.folder / f"{file.parent.name}-killed" / file.name
+    orphan.parent.mkdir()
+    orphan.write_bytes(file.read_bytes())
+    grow(staff, {}, 1)
+    with pytest.raises(pa.ArrowInvalid, match="read-as-delta-or-with-landfall-files"):
+        pq.read_table(staff.folder)
+
+
+def test_an_erasure_names_the_files_that_it_cannot_answer_for(staff):
+    staff.land()
+    (staff.folder / "copy.csv").write_text(HER["name"])
+    told = staff.command("erase", "t", "--yes", "--match", "id=17").ok().stdout
+    assert str(staff.folder / "copy.csv") in told
+
+
+def test_verify_names_the_cure_for_a_pinned_file_that_a_vacuum_took(staff):
+    staff.land()
+    staff.command("pin", "close").ok()
+    staff.land("--full-refresh")
+    DeltaTable(staff.folder).vacuum(0, dry_run=False, enforce_retention_duration=False)
+    failed = staff.command("verify")
+    assert failed.code == 1 and "`unpin`" in failed.stdout + failed.stderr
+    staff.command("unpin", "close").ok()
+    staff.command("verify").ok()
 
 
 def test_a_whole_load_of_the_same_rows_replaces_a_damaged_file(pg, sql):

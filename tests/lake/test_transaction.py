@@ -6,6 +6,7 @@ import select
 
 import pytest
 
+from lake.damage import commits
 from lake.flaky import FlakyProxy
 from lake.staff import HER, Staff, unordered
 
@@ -146,3 +147,23 @@ def test_prune_frees_room_in_a_store_that_takes_no_write(staff):
     staff.proxy.spoil(r"^PUT ", 403, times=1000)
     assert "Deleted 2 files" in staff.command("prune", "--retention=0s").ok().stdout
     assert unordered(staff.rows(staff.landfall.to)) == rows
+
+
+def test_half_a_file_is_pruned_without_a_commit(pg, sql):
+    sql("CREATE TABLE t AS SELECT 1 id")
+    pg.land()
+    (file,) = pg.folder.glob("*/part-*")
+    half = pg.folder / f"{file.parent.name}-killed" / f"{file.name}#1"
+    half.parent.mkdir()
+    half.write_bytes(b"PAR1")
+    pg.command("prune", "--dead-after=0s").ok()
+    assert not half.exists() and len(commits(pg.folder)) == 1
+
+
+def test_a_current_table_that_has_lost_its_history_is_named_and_can_be_dropped(staff):
+    staff.land()
+    staff.landfall.command("drop", "--to", staff.landfall.to, "--yes", "t").ok()
+    refused = staff.command("erase", "t", "--yes", "--match", "id=17")
+    assert refused.code == 2 and "still holds its current table" in refused.stderr
+    staff.command("drop", "--yes", "t").ok()
+    assert staff.traces(HER["name"]) == []

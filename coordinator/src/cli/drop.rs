@@ -47,8 +47,8 @@ impl Drop {
                 ByteSize(contents.bytes),
                 contents.location,
             ));
-            if contents.foreign > 0 {
-                let foreign = counted(contents.foreign as u64, "other file");
+            if !contents.foreign.is_empty() {
+                let foreign = counted(contents.foreign.len() as u64, "other file");
                 say(format_args!(
                     "  {foreign} there, which Landfall did not write, will stay"
                 ));

@@ -55,7 +55,18 @@ impl Erase {
         let matches = matches
             .context("write each --match as COLUMN=VALUE, after the table's name")
             .usage()?;
-        let table = find_landed(lake, &self.table).await?;
+        let found = find_landed(lake, &self.table).await;
+        if let (Err(Exit::Usage(_)), Some(current)) = (&found, current)
+            && let Ok(table) = find_landed(current, &self.table).await
+        {
+            return Err(Exit::Usage(anyhow::anyhow!(
+                "{table} has no history in {}, but {} still holds its current table; delete that \
+                 with `landfall drop`, or land the table again and then erase",
+                lake.location(),
+                current.location()
+            )));
+        }
+        let table = found?;
         let request = EraseRequest {
             key: config.tables.of(&table, std::slice::from_ref(&table)).key(),
             hash_key: config.tables.hash_key().ok(),

@@ -129,18 +129,11 @@ impl Lake {
     async fn locate_files(&self, commit: &Commit) -> Result<Vec<String>> {
         let log = self.log(&commit.table);
         let files = log.files(commit).await?;
-        let checks: Vec<_> = files
-            .iter()
-            .map(|file| data::check_size(&log.folder, file))
-            .collect();
-        stream::iter(checks)
-            .buffered(PARALLEL_REQUESTS)
-            .try_collect::<()>()
-            .await?;
-        let newest_first = files.iter().rev();
-        Ok(newest_first
-            .map(|file| log.folder.locate(&file.path))
-            .collect())
+        let checks = files.iter().map(|file| data::check_size(&log.folder, file));
+        let checks = stream::iter(Vec::from_iter(checks)).buffered(PARALLEL_REQUESTS);
+        checks.try_collect::<()>().await?;
+        let locations = files.iter().map(|file| log.folder.locate(&file.path));
+        Ok(locations.rev().collect())
     }
 
     /// When a load last committed the table. An increment that changes neither a row nor the

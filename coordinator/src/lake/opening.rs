@@ -106,6 +106,25 @@ impl Opened {
         Ok((now.number, now.kind) != (then.number, then.kind))
     }
 
+    /// Puts up the signposts if a dead writer has left files, or a VACUUM has taken them.
+    pub async fn signpost(&self) -> Result<()> {
+        let (folder, newest) = (&self.log.folder, &self.head.newest);
+        let is_later = |run: &String| paths::is_run(run) && *run > newest.run_id;
+        let has_a_past =
+            newest.is_of_earlier_release() || newest.last_rewrite > self.head.dropped_at + 1;
+        if folder.size(paths::SIGNPOSTS[0]).await?.is_none()
+            && (has_a_past || folder.folders().await?.iter().any(is_later))
+        {
+            let listed =
+                newest.files.len() + newest.manifests.iter().map(|m| m.files).sum::<usize>();
+            let stored = folder.list().await?;
+            if stored.iter().filter(|o| paths::is_data(&o.path)).count() > listed {
+                self.log.put_signposts().await?;
+            }
+        }
+        Ok(())
+    }
+
     /// A writer that keeps no report calls this before its first file. With a hint beside them, its
     /// files cannot pass for those of a commit that is lost.
     pub async fn ensure_hint(&self) -> Result<()> {

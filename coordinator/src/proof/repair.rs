@@ -24,12 +24,12 @@ pub async fn repair(pair: &Pair<'_>, suspects: &Suspects) -> Result<Vec<String>>
     let (lowest, highest) = (cursors().min().or(pair.from), cursors().max().or(pair.from));
     let begin = || pair.subject.lake.repair(live, gone, &request.run_id);
     let repair = match suspects.wrong.is_empty() {
-        true => begin()?,
+        true => begin().await?,
         false => {
             let read = pair.between(lowest.unwrap_or(i64::MIN), highest.unwrap_or(i64::MAX));
             let begin = &begin;
             let reading = pair.read(&read, |mut reading| async move {
-                let mut repair = begin()?;
+                let mut repair = begin().await?;
                 while let Some(batch) = reading.next().await? {
                     let rows = live.arrange(&batch)?;
                     let keys = live.keys(&rows)?.into_iter();

@@ -45,7 +45,7 @@ impl Landing {
         Box::pin(async {
             let table = until(&stop, table.begin(&run.runner.lake)).await?;
             let mut landing = Self::new(run.clone(), rank, table, record);
-            if landing.table.load.is_blocked() {
+            if landing.table.load.clear_the_way().await? {
                 landing
                     .begin_again(landing.table.load.request().clone())
                     .await?;
@@ -76,8 +76,7 @@ impl Landing {
     async fn begin_again(&mut self, request: LoadRequest) -> anyhow::Result<()> {
         let lake = &self.run.runner.lake;
         self.table.load = lake.begin(request.clone()).await?;
-        if self.table.load.is_blocked() {
-            lake.finish_work(&self.table.name).await?;
+        if self.table.load.clear_the_way().await? {
             self.table.load = lake.begin(request).await?;
         }
         Ok(())

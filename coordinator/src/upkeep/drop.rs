@@ -15,11 +15,19 @@ pub struct Doomed<'a> {
 }
 
 impl<'a> Lakes<'a> {
-    /// Unlike the landed tables, these take in what is left of a drop or of a first load.
+    /// Unlike the landed tables, these take in what is left of a drop or of a first load, and current
+    /// tables whose history has gone.
     pub async fn droppable(self, wanted: impl Fn(&TableName) -> bool) -> Result<Vec<TableName>> {
         let mut tables = Vec::new();
-        for table in self.lake.tables_with_folders(wanted).await? {
+        for table in self.lake.tables_with_folders(&wanted).await? {
             tables.extend((self.lake.contents(&table).await?.files > 0).then_some(table));
+        }
+        if let Some(current) = self.current {
+            for table in current.tables_where(&wanted).await? {
+                if !tables.contains(&table) && current.is_derived_from(self.lake, &table).await? {
+                    tables.push(table);
+                }
+            }
         }
         Ok(tables)
     }

@@ -8,10 +8,12 @@ use anyhow::{Context, Result};
 use super::Lakes;
 use crate::lake::{BadMatch, EraseRequest, Lake, PruneOptions, Receipt};
 use crate::report::{Redacted, prune_half_written, redact};
+use crate::table::TableName;
 use crate::words::counted;
 
 /// A half-written report that is older than this has no writer.
 const REPORT_WRITE_TIME: Duration = Duration::from_secs(5);
+const FOREIGN_FILES_NAMED: usize = 5;
 
 pub struct Erased {
     pub receipt: Receipt,
@@ -24,7 +26,7 @@ impl Lakes<'_> {
     /// It writes nothing.
     pub async fn foresee_erasure(&self, request: &EraseRequest) -> Result<Erased> {
         let (_, receipt) = self.lake.plan_erasure(request, self.current).await?;
-        Ok(self.erased(receipt, None))
+        self.erased(&request.table, receipt, None).await
     }
 
     pub async fn erase(&self, request: &EraseRequest) -> Result<Erased> {
@@ -46,7 +48,7 @@ impl Lakes<'_> {
             };
             prune_half_written(lake, options).await?;
             let redacted = redact(self.lake, slice::from_ref(&request.table)).await?;
-            anyhow::Ok(self.erased(receipt, Some(&redacted)))
+            self.erased(table, receipt, Some(&redacted)).await
         };
         match erasing.await {
             Err(error) if error.is::<BadMatch>() => Err(error),
@@ -54,16 +56,35 @@ impl Lakes<'_> {
         }
     }
 
-    fn erased(&self, receipt: Receipt, redacted: Option<&Redacted>) -> Erased {
-        Erased {
-            out_of_reach: out_of_reach(&receipt, redacted, self.lake),
+    async fn erased(
+        &self,
+        table: &TableName,
+        mut receipt: Receipt,
+        redacted: Option<&Redacted>,
+    ) -> Result<Erased> {
+        let (mut foreign, current) = (Vec::new(), self.current.zip(receipt.current.as_mut()));
+        for (lake, swept) in [(self.lake, &mut receipt.history)]
+            .into_iter()
+            .chain(current)
+        {
+            let files = lake.contents(table).await?.foreign;
+            swept.foreign_files = files.len() as u64;
+            foreign.extend(files);
+        }
+        Ok(Erased {
+            out_of_reach: out_of_reach(&receipt, &foreign, redacted, self.lake),
             reports: redacted.map(|redacted| redacted.reports),
             receipt,
-        }
+        })
     }
 }
 
-fn out_of_reach(receipt: &Receipt, redacted: Option<&Redacted>, lake: &Lake) -> Vec<String> {
+fn out_of_reach(
+    receipt: &Receipt,
+    foreign: &[String],
+    redacted: Option<&Redacted>,
+    lake: &Lake,
+) -> Vec<String> {
     let mut places = Vec::from([
         "the source, and other tables that have the same data",
         "the store's own versioning, soft deletes, snapshots and unfinished uploads, and backups",
@@ -72,16 +93,11 @@ fn out_of_reach(receipt: &Receipt, redacted: Option<&Redacted>, lake: &Lake) -> 
     if receipt.current.is_none() {
         places.push("a current table in a `current_to` that this command was not given".to_owned());
     }
-    let foreign: u64 = receipt
-        .current
-        .iter()
-        .chain([&receipt.history])
-        .map(|swept| swept.foreign_files)
-        .sum();
-    if foreign > 0 {
+    if !foreign.is_empty() {
         places.push(format!(
-            "{} in the table's folders that it did not write",
-            counted(foreign, "file")
+            "{} in the table's folders that it did not write, such as {}",
+            counted(foreign.len() as u64, "file"),
+            foreign[..foreign.len().min(FOREIGN_FILES_NAMED)].join(", ")
         ));
     }
     if let Some(Redacted { live, damaged, .. }) = redacted {

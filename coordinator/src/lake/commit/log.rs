@@ -35,6 +35,9 @@ pub struct Head {
     pub has_hint: bool,
 }
 
+/// A commit, unless it is damaged or has gone since the listing, and its record.
+type Past = (Option<Commit>, Object);
+
 /// What any release can read of any record.
 #[derive(Deserialize)]
 struct Header {
@@ -100,14 +103,9 @@ impl Log {
         Ok(number.filter(|&number| number < MOST_COMMITS))
     }
 
-    /// The commits up to the head that are still stored, newest first, each with its record. A
-    /// commit that is damaged, or has gone since the listing, is `None`.
-    pub async fn past(
-        &self,
-        Head {
-            newest, dropped_at, ..
-        }: &Head,
-    ) -> Result<BoxStream<'_, Result<(Option<Commit>, Object)>>> {
+    /// The commits up to the head that are still stored, newest first.
+    pub async fn past(&self, head: &Head) -> Result<BoxStream<'_, Result<Past>>> {
+        let (newest, dropped_at) = (&head.newest, head.dropped_at);
         let from = (newest.retold.as_ref()).map_or(dropped_at + 1, |retold| retold.below);
         let mut records = self.records_from(from).await?;
         records.retain(|(number, _)| (from..=newest.number).contains(number));
@@ -115,10 +113,8 @@ impl Log {
             records.extend(self.numbered(paths::RECORDS, &retold.prefix, None).await?);
         }
         let read = move |(_, record): (u64, Object)| async move {
-            Ok((
-                unless_broken(self.read_at(&record.path).await)?.flatten(),
-                record,
-            ))
+            let commit = unless_broken(self.read_at(&record.path).await)?;
+            Ok((commit.flatten(), record))
         };
         let reads = stream::iter(records).map(read);
         Ok(reads.buffered(PARALLEL_REQUESTS).boxed())
@@ -140,10 +136,8 @@ impl Log {
     ) -> Result<Vec<(u64, Object)>> {
         let numbered = |record: Object| {
             let path = format!("{folder}/{}", record.path);
-            Some((
-                paths::number_after(prefix, &path)?,
-                Object { path, ..record },
-            ))
+            let number = paths::number_after(prefix, &path)?;
+            Some((number, Object { path, ..record }))
         };
         let records = self.folder.child(folder).list_after(start).await?;
         let mut records = Vec::from_iter(records.into_iter().filter_map(numbered));

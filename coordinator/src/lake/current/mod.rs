@@ -118,6 +118,7 @@ impl Lake {
                 return self.obey(landed, &opened.table, false).await.map(|_| None);
             }
         }
+        opened.signpost().await?;
         let base = opened
             .rows_if_derived_from(&history.log, shown, &wanted)
             .await?;

@@ -26,7 +26,7 @@ pub struct Repair<'a> {
 
 impl Lake {
     /// `gone` has the keys that are to get a tombstone.
-    pub fn repair<'a>(
+    pub async fn repair<'a>(
         &self,
         live: &'a Live,
         gone: &'a HashSet<u128>,
@@ -49,6 +49,7 @@ impl Lake {
                 .columns
                 .push(Column::new(TOMBSTONE, ColumnType::Boolean));
         }
+        live.opened.ensure_hint().await?;
         let output = self.output(&live.opened, run_id, true);
         let writer = output.writer(shape.schema(), shape.latest_layout());
         Ok(Repair {

@@ -16,7 +16,7 @@ use anyhow::Result;
 
 pub use erased::{Erasures, Rule, texts_of};
 pub use hash::hash_rows;
-pub use intact::{check_size, check_sum, check_sum_if_small, checksum_of};
+pub use intact::{CURE, check_size, check_sum, check_sum_if_small, checksum_of};
 pub use keyed::{ARCHIVED, Keyed, Mark, TOMBSTONE, says_gone};
 pub use newest::{KeyedHistory, Newest, Share};
 pub use read::FileReader;

@@ -30,13 +30,10 @@ pub struct Tail<'a> {
 
 impl<'a> Tail<'a> {
     pub async fn open(log: &'a Log) -> Result<Self> {
-        let segment = Segment::find(&log.folder).await?;
+        let (segment, snapshot) = Segment::read(&log.folder).await?.unzip();
         Ok(Self {
             log,
-            snapshot: match &segment {
-                Some(segment) => segment.replay(&log.folder).await?,
-                None => Snapshot::default(),
-            },
+            snapshot: snapshot.unwrap_or_default(),
             next_version: segment.as_ref().map_or(0, |segment| segment.newest + 1),
             restarts: segment.is_some_and(|segment| !segment.is_whole),
             has_undone: false,
@@ -54,12 +51,8 @@ impl<'a> Tail<'a> {
             }
         }
         let from = shown + u64::from(self.snapshot.foreign_change.is_none());
-        let until = if shown > 0 && !self.restarts {
-            commit.number
-        } else {
-            0
-        };
-        for number in from..until {
+        let goes_on = shown > 0 && !self.restarts;
+        for number in (from..commit.number).take_while(|_| goes_on) {
             let between = unless_broken(self.log.read(number).await)?.flatten();
             let child = unless_broken(self.log.read(number + 1).await)?.flatten();
             // A commit that is gone, or whose files are, is covered by the next version.
@@ -161,6 +154,10 @@ impl<'a> Tail<'a> {
         let actions = Vec::from_iter(actions);
         let pointer = json!({"version": version, "size": actions.len()});
         checkpoint::write(folder, version, actions).await?;
+        // After a stall it could open a version that has been cut, and quote erased values.
+        if folder.size(&entry_path(version)).await?.is_none() {
+            return folder.delete(&checkpoint::path(version)).await;
+        }
         folder.put(POINTER, pointer.to_string().into()).await
     }
 }

@@ -50,7 +50,7 @@ pub async fn write(folder: &Folder, version: u64, actions: Vec<Value>) -> Result
     folder.create(&path(version), content).await.map(drop)
 }
 
-fn path(version: u64) -> String {
+pub fn path(version: u64) -> String {
     format!("{DELTA_LOG}/{version:020}.{KIND}")
 }
 

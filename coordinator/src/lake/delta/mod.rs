@@ -77,8 +77,8 @@ impl Mirror {
         };
         let has_undone = following.await.map_err(|error| self.explain(error))?;
         Ok(has_undone.then(|| {
-            "another engine changed its Delta table, as OPTIMIZE does, and that was undone; switch \
-             off that engine's table maintenance, and use `landfall compact`"
+            "another engine changed its Delta table, and that was undone, with any rows that it \
+             wrote or deleted; let it only read, and in place of OPTIMIZE use `landfall compact`"
                 .to_owned()
         }))
     }
@@ -97,7 +97,9 @@ impl Mirror {
                 bail!(self.explain(anyhow!("it lists other files than the commit")));
             } else if Instant::now() > deadline {
                 let (shown, number) = (shown.commit(), commit.number);
-                bail!("the Delta log shows commit {shown} of {number}; the next run catches it up");
+                bail!(
+                    "the Delta log shows commit {shown} of {number}; `landfall run` goes on with it"
+                );
             }
             sleep(PATIENCE / 20).await;
         }
@@ -142,13 +144,8 @@ impl Mirror {
 
     /// What the log shows now. `None` if the table has no log.
     pub async fn snapshot(&self) -> Result<Option<Snapshot>> {
-        let reading = async {
-            match Segment::find(&self.log.folder).await? {
-                Some(segment) => segment.replay(&self.log.folder).await.map(Some),
-                None => Ok(None),
-            }
-        };
-        reading.await.map_err(|error| self.explain(error))
+        let read = Segment::read(&self.log.folder).await;
+        Ok((read.map_err(|error| self.explain(error))?).map(|(_, snapshot)| snapshot))
     }
 
     /// The commit that the log showed, if that is beyond `number`. A log none of whose files is left

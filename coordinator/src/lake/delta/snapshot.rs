@@ -18,7 +18,7 @@ pub const COMMIT_ID: &str = "userMetadata";
 pub const POINTER: &str = "_delta_log/_last_checkpoint";
 
 /// The versions that a reader of the newest one goes through.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Segment {
     checkpoint: Option<u64>,
     entries: BTreeSet<u64>,
@@ -62,18 +62,24 @@ impl Segment {
         let Some(from) = pointer["version"].as_u64() else {
             return Self::list(folder, None).await;
         };
-        if let Some(
-            found @ Self {
-                checkpoint: Some(_),
-                ..
-            },
-        ) = Self::list(folder, Some(from)).await?
-        {
+        let found = Self::list(folder, Some(from)).await?;
+        if let Some(found) = found.filter(|found| found.checkpoint.is_some()) {
             return Ok(Some(found));
         }
         // Readers start where the pointer says, and fail if no checkpoint is there.
         let is_whole = false;
         Ok((Self::list(folder, None).await?).map(|all| Self { is_whole, ..all }))
+    }
+
+    /// The newest version. Another command may cut the log while it is read.
+    pub async fn read(folder: &Folder) -> Result<Option<(Self, Snapshot)>> {
+        while let Some(segment) = Self::find(folder).await? {
+            match segment.replay(folder).await {
+                Err(_) if Self::find(folder).await?.as_ref() != Some(&segment) => {}
+                snapshot => return Ok(Some((segment, snapshot?))),
+            }
+        }
+        Ok(None)
     }
 
     /// One version that has a checkpoint.

@@ -78,7 +78,7 @@ impl Lake {
     }
 
     /// Searches the table by the list of `landed`, whatever its commit says. Also notes the pins that
-    /// an earlier try has altered, and the foreign files that are left.
+    /// an earlier try has altered.
     pub async fn sweep(&self, landed: &Self, table: &TableName, swept: &mut Swept) -> Result<()> {
         self.obey(landed, table, true).await?;
         let noting = self.insist(table, Search::Quick, |opened| async move {
@@ -91,7 +91,6 @@ impl Lake {
             Ok(Some(altered))
         });
         swept.pins.extend(noting.await?);
-        swept.foreign_files = self.contents(table).await?.foreign as u64;
         Ok(())
     }
 
@@ -234,10 +233,7 @@ async fn key_of(
 }
 
 async fn count(opened: &Opened, stock: &Stock, erasures: &Erasures) -> Result<Swept> {
-    let mut swept = Swept {
-        foreign_files: stock.foreign,
-        ..Swept::default()
-    };
+    let mut swept = Swept::default();
     for (path, file) in &stock.files {
         let places = erased_places(&opened.log.folder, file, erasures).await;
         if let rows @ 1.. = stock.unless_ruined(file, places)?.unwrap_or_default().len() {

@@ -391,9 +391,12 @@ impl Load {
         self.erasures.columns().cloned().collect()
     }
 
-    /// Whether `Lake::settle` must come first, and the load then begin again.
-    pub fn is_blocked(&self) -> bool {
-        self.opened.head.newest.is_unfinished()
+    /// Sees to what dead commands have left. If that took commits, the load must begin again.
+    pub async fn clear_the_way(&self) -> Result<bool> {
+        match self.opened.head.newest.is_unfinished() {
+            true => (self.lake.finish_work(&self.opened.table).await).map(|()| true),
+            false => self.opened.signpost().await.map(|()| false),
+        }
     }
 
     pub(super) fn erasures(&self) -> &Erasures {

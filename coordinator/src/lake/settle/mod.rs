@@ -161,12 +161,9 @@ impl Lake {
     /// Gives a table of an earlier release its first commit of today's format.
     async fn upgrade(&self, opened: &Opened) -> Result<()> {
         let (log, mut state) = (&opened.log, opened.head.newest.state.clone());
+        opened.signpost().await?;
         // Its manifests are written again, where no other engine's VACUUM deletes them.
         if let Some(files) = unless_broken(log.files(&state).await)? {
-            let stored = log.folder.list().await?;
-            if stored.iter().filter(|o| paths::is_data(&o.path)).count() > files.len() {
-                log.put_signposts().await?;
-            }
             state = state.with_files(files);
         }
         let run_id = self.root.work_id("upgrade");

@@ -25,8 +25,6 @@ pub struct Stock {
     pub pinned: Vec<(String, HashSet<String>)>,
     /// Those of every stored state, the newest state's first.
     pub columns: Vec<Column>,
-    /// How many files in the folder Landfall did not write.
-    pub foreign: u64,
 }
 
 impl Lake {
@@ -155,7 +153,6 @@ impl Stock {
         }
         let stored = HashSet::<_>::from_iter(log.folder.list().await?.into_iter().map(|o| o.path));
         stock.files.retain(|path, _| stored.contains(path));
-        stock.foreign = stored.iter().filter(|path| !paths::is_own(path)).count() as u64;
         Ok(stock)
     }
 

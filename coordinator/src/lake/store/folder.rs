@@ -92,7 +92,7 @@ impl Folder {
 
     pub fn access_cure(&self) -> &'static str {
         match self.origin.scheme() {
-            "file" => "check that it is a folder that this user may write to",
+            "file" => "check that it is a folder that this user may write to, and has room",
             "s3" | "s3a" => {
                 "check that the bucket exists, AWS_REGION and the AWS_* credentials, and for an \
                  http:// endpoint set AWS_ALLOW_HTTP=true"

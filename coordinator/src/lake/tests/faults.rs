@@ -52,7 +52,7 @@ async fn an_increment_carries_on_over_a_compaction_but_not_over_a_refresh() {
 
 #[tokio::test]
 async fn a_compaction_keeps_an_increment_that_overtakes_it_and_starts_again_after_a_rewrite() {
-    for (columns, files) in [(COLUMNS, 2), ("id:text _cursor:decimal(30,0)", 1)] {
+    for (columns, files_seen) in [(COLUMNS, 2), ("id:text _cursor:decimal(30,0)", 3)] {
         let t = Fixture::incremental();
         t.land(COLUMNS, "a,1").await;
         t.land(COLUMNS, "b,2").await;
@@ -66,8 +66,8 @@ async fn a_compaction_keeps_an_increment_that_overtakes_it_and_starts_again_afte
             t.land(columns, "b,2 c,3").await;
             gate.wait().await;
         });
-        compacted.unwrap();
-        assert_eq!(t.files().await.len(), files);
+        assert_eq!(compacted.unwrap().files_before, files_seen);
+        assert_eq!(t.files().await.len(), 2);
         assert_eq!(t.rows("id").await, "a b c");
     }
 }

@@ -15,8 +15,8 @@ pub struct Contents {
     /// Landfall's own files, current or not, and their size.
     pub files: usize,
     pub bytes: u64,
-    /// Files that Landfall did not name.
-    pub foreign: usize,
+    /// The locations of the files that Landfall did not name.
+    pub foreign: Vec<String>,
     pub pins: Vec<String>,
 }
 
@@ -25,20 +25,16 @@ impl Lake {
         let opened = self.open_table(table, Search::Forgiving).await?;
         let opened = self.without_void_pins(opened).await?;
         let objects = opened.log.folder.everything().await?;
-        let ours = || objects.iter().filter(|object| paths::is_own(&object.path));
+        let (ours, foreign): (Vec<_>, Vec<_>) =
+            objects.iter().partition(|o| paths::is_own(&o.path));
+        let (folder, pins) = (&opened.log.folder, &opened.head.newest.pins);
         Ok(Contents {
-            location: opened.log.folder.location(),
+            location: folder.location(),
             rows: opened.commit().map(|commit| commit.rows),
-            files: ours().count(),
-            bytes: ours().map(|object| object.bytes).sum(),
-            foreign: objects.len() - ours().count(),
-            pins: opened
-                .head
-                .newest
-                .pins
-                .iter()
-                .map(|hold| hold.name.clone())
-                .collect(),
+            files: ours.len(),
+            bytes: ours.iter().map(|object| object.bytes).sum(),
+            foreign: foreign.iter().map(|o| folder.locate(&o.path)).collect(),
+            pins: pins.iter().map(|hold| hold.name.clone()).collect(),
         })
     }
 

@@ -71,6 +71,10 @@ impl Lake {
             if has_stopped && (inventory.is_unbroken || !may_have_landed) {
                 let has_rows = objects.iter().any(|file| paths::is_data(&file.path));
                 garbage.has_unlisted_rows |= has_rows && may_have_landed;
+                // Nobody can commit half a file, so those need no fence, for which a disk may lack room.
+                garbage
+                    .expired
+                    .extend(objects.extract_if(.., |o| o.path.contains('#')));
                 garbage.orphans.insert(run, objects);
             }
         }

@@ -16,6 +16,8 @@ use crate::lake::opening::{Opened, Search};
 use crate::lake::store::{Folder, Object};
 use crate::table::TableName;
 
+const NO_FENCE: &str = "what dead commands left goes only after a commit, which takes a few kB";
+
 #[derive(Clone, Copy, Debug)]
 pub struct PruneOptions {
     /// How long a superseded file stays, for those who are still reading it.
@@ -95,6 +97,10 @@ impl Lake {
         let mut orphans = Vec::from_iter(garbage.orphans.values().flatten().copied());
         let mut files = garbage.expired.clone();
         if !newest.is_landed() {
+            if !options.dry_run {
+                let halves = files.iter().copied().filter(|o| o.path.contains('#'));
+                folder.remove_all(&Vec::from_iter(halves)).await?;
+            }
             // With no commit to hold a fence, only a drop keeps its writers out.
             files.extend(orphans);
             let ours = objects.iter().filter(|object| paths::is_own(&object.path));
@@ -126,7 +132,7 @@ impl Lake {
                 folder.remove(&record.path).await?;
             }
             if !orphans.is_empty() {
-                let needed = fence(&opened, &garbage).await?;
+                let needed = fence(&opened, &garbage).await.context(NO_FENCE)?;
                 orphans.retain(|orphan| !needed.contains(&orphan.path));
                 folder.remove_all(&orphans).await?;
             }

@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow, ensure};
 use futures::{FutureExt, StreamExt, stream};
 
 use crate::lake::commit::{Commit, DataFile, Kind};
-use crate::lake::data::{FileReader, check_size, check_sum, retype};
+use crate::lake::data::{CURE, FileReader, check_size, check_sum, retype};
 use crate::lake::opening::{Opened, Search};
 use crate::lake::store::Folder;
 use crate::lake::{Lake, PARALLEL_REQUESTS};
@@ -67,7 +67,9 @@ impl Lake {
                 if seen.insert(file.path.clone())
                     && let Err(error) = check(&log.folder, &pinned, &file, deep).await
                 {
-                    problems.push(format!("in the pin `{}`: {error:#}", hold.name));
+                    let told = format!("in the pin `{}`: {error:#}", hold.name);
+                    problems
+                        .push(told.replace(CURE, "restore it, or give the pin up with `unpin`"));
                 }
             }
         }

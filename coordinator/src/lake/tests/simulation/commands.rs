@@ -191,8 +191,7 @@ async fn land(
 ) -> Result<Box<Committed>> {
     for _ in 0..8 {
         let load = lake.begin(request.clone()).await?;
-        if load.is_blocked() {
-            lake.finish_work(&table()).await?;
+        if load.clear_the_way().await? {
             continue;
         }
         let (columns, rows) = {
@@ -232,7 +231,10 @@ async fn repair(world: &Arc<Mutex<World>>, [lake, current]: [&Lake; 2], id: u64)
     if load.is_increment() && world.lock().unwrap().model.is_deleted(id) {
         let key = live.arrange(&batch("id:int64", &id.to_string()))?;
         let gone = HashSet::from_iter(live.keys(&key)?);
-        lake.repair(&live, &gone, &request.run_id)?.commit().await?;
+        lake.repair(&live, &gone, &request.run_id)
+            .await?
+            .commit()
+            .await?;
     }
     lake.settle(&table()).await?;
     current.derive(lake, &request).await.map(drop)

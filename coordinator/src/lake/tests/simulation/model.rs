@@ -8,7 +8,7 @@ use rand::rngs::StdRng;
 
 use super::commands::{Command, RECORDS};
 use super::reader::{DeltaLog, Files, Row, json_at, listed_by, quotes, rows_in};
-use super::store::{Objects, below};
+use super::store::{Objects, Verb, below};
 use super::world::LAKES;
 
 #[derive(Default)]
@@ -278,6 +278,21 @@ impl Model {
             table.versions.clear();
         } else if log.newest() == Some(version) {
             table.versions.push((version, at));
+        }
+    }
+
+    /// No store can refuse a deletion from a dropped table's log that stalls into its next life, or a
+    /// checkpoint that stalls past a cut. Either upsets a search for an earlier time.
+    pub fn excuse_late(&mut self, path: &str, verb: &Verb) {
+        for (name, table) in LAKES.iter().zip(&mut self.tables) {
+            let was_dropped = table.commits.iter().any(|commit| commit.kind == "drop");
+            let upsets = match verb {
+                Verb::Delete => was_dropped,
+                _ => verb.writes() && path.ends_with(".checkpoint.parquet"),
+            };
+            if upsets && path.starts_with(&format!("{name}/t/_delta_log/")) {
+                table.versions.clear();
+            }
         }
     }
 

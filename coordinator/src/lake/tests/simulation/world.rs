@@ -151,7 +151,12 @@ impl World {
         };
         match !is_fated && self.chance.random_range(0..odds) < self.fault_rate {
             true => self.spoil(request, now),
-            false => self.carry_out(request),
+            false => {
+                if is_fated {
+                    self.model.excuse_late(&request.path, &request.verb);
+                }
+                self.carry_out(request);
+            }
         }
         Duration::from_millis(1)
     }
