@@ -1,8 +1,12 @@
 """Landing the table `t` again and again, and reading it back."""
 
 import json
+import random
 import re
 import secrets
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import duckdb
@@ -149,6 +153,24 @@ class Ledger(Job):
     def assert_whole(self):
         assert self.values("id") == self.ids
         self.command("verify", "--deep").ok()
+
+
+@contextmanager
+def steadily(write):
+    stop = threading.Event()
+
+    def keep_writing():
+        chance = random.Random(1)
+        while not stop.wait(0.01):
+            write(chance)
+
+    with ThreadPoolExecutor() as pool:
+        writer = pool.submit(keep_writing)
+        try:
+            yield
+        finally:
+            stop.set()
+        writer.result()
 
 
 def _sorted_values(rows, columns):

@@ -112,7 +112,7 @@ def test_a_new_columns_value_in_the_window_is_a_difference_and_is_repaired(staff
     assert staff.check("--repair")["status"] == "repaired"
     staff.land()
     assert staff.records("id", "grade") == staff.sql("SELECT id, grade FROM t ORDER BY id")
-    assert [staff.check(*how)["pending"] for how in ([], ["--cells"])] == [0, 0]
+    assert [staff.check(*how)["pending"] for how in (["--totals"], [])] == [0, 0]
 
 
 def test_a_pin_catches_a_lagging_current_table_up(staff):

@@ -114,7 +114,7 @@ def test_nothing_is_doubled_across_drift_fallback_compaction_and_a_raised_lookba
     pg.incremental(lookback=100)
     step(10, "INSERT INTO t (id) VALUES (0)", "--path=rows")
     assert pg.read().schema.field("amount").type == pa.decimal128(12, 4)
-    pg.command("verify", "--source", "--deep").ok()
+    pg.command("verify", "--totals", "--deep").ok()
     assert [example["id"] for example in pg.check("--cells")["examples"]] == [1]
 
 

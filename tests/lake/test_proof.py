@@ -1,13 +1,11 @@
 """`verify --source`: what it finds, and what it does not take for a difference."""
 
-import random
-import threading
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from datetime import UTC, datetime
 
 import pytest
+
+from lake.jobs import steadily
 
 BACK_DATED = "INSERT INTO t VALUES (0, 0, '', '2019-01-01')"
 SWAP = "UPDATE t SET amount = 21.25 - amount WHERE id IN (8, 9)"
@@ -20,7 +18,7 @@ def differences(entry):
 def test_the_report_says_what_was_compared_and_both_sides_figures(books, sql):
     books.land()
     sql("UPDATE t SET amount = amount + 0.01 WHERE id = 17")
-    entry = books.check()
+    entry = books.check("--totals")
     assert (entry["status"], entry["depth"], entry["commit"]) == ("differs", "totals", 1)
     assert (entry["records"], entry["pending"], entry["key"]) == (300, 0, ["id"])
     assert entry["sums"]["amount"] == {"source": "56437.51", "lake": "56437.50"}
@@ -28,7 +26,7 @@ def test_the_report_says_what_was_compared_and_both_sides_figures(books, sql):
     assert "56437.51 at the source, 56437.50 in the lake" in entry["stdout"]
     assert entry["lake"] == str(books.current_to)
 
-    entry = books.check("--cells")
+    entry = books.check()
     assert (*differences(entry), entry["examples"]) == (0, 0, 1, [{"id": 17}])
 
 
@@ -52,11 +50,12 @@ def test_a_silent_change_is_found(books, sql, change, by_totals, by_cells, has_c
     books.land()
     assert books.check()["status"] == "equal"
     sql(change)
-    assert books.check()["status"] == by_totals
-    assert differences(books.check("--cells")) == by_cells
+    entry = books.check("--totals")
+    assert entry["status"] == by_totals and "equal" not in entry["stdout"]
+    assert differences(books.check()) == by_cells
 
 
-@pytest.mark.parametrize("flags", [[], ["--cells"]])
+@pytest.mark.parametrize("flags", [["--totals"], []])
 def test_a_change_that_the_next_run_will_land_is_pending(books, sql, flags):
     sql("ALTER TABLE t ADD gone boolean")
     books.incremental(deleted=["gone"])
@@ -80,7 +79,7 @@ def test_a_whole_table_with_no_key_is_compared_as_rows(pg, sql):
     entry = pg.check("--cells")
     assert entry["status"] == "equal" and "no cursor" in entry["stdout"]
     sql("INSERT INTO t VALUES ('a', 'NaN')")
-    assert pg.check()["status"] == "differs"
+    assert pg.check("--totals")["status"] == "differs"
     assert differences(pg.check("--cells")) == (1, 0, 0)
     assert pg.check("--repair")["status"] == "repaired"
     assert pg.values("name") == ["a"] * 3
@@ -91,10 +90,60 @@ def test_sums_are_exact_past_what_a_column_holds(pg, sql):
         CREATE TABLE t (big bigint, wide numeric(38, 0), free numeric, "odd name" int);
         INSERT INTO t SELECT {2**63 - 1}, {10**38 - 1}, 0.1, 1 FROM generate_series(1, 3)""")
     pg.land()
-    entry = pg.check()
+    entry = pg.check("--totals")
     assert entry["status"] == "equal"
     assert entry["sums"]["big"]["source"] == str(3 * (2**63 - 1))
     assert entry["sums"]["wide"]["lake"] == str(3 * (10**38 - 1))
+
+
+def test_totals_name_the_numbers_that_they_leave_out(books, sql):
+    sql("ALTER TABLE t ADD rate float8")
+    books.land()
+    sql("UPDATE t SET amount = 'NaN' WHERE id = 1; UPDATE t SET amount = 5000 WHERE id = 2")
+    assert "totals leave out `amount`, `rate`" in books.check("--totals")["stdout"]
+    assert books.check()["status"] != "equal"
+
+
+def test_a_whole_table_differs_from_a_source_that_has_gained_a_column(pg, sql):
+    sql("CREATE TABLE t AS SELECT 1 id")
+    pg.land()
+    sql("ALTER TABLE t ADD note text")
+    entry = pg.check()
+    assert entry["status"] == "differs" and "`note`" in entry["stdout"]
+    assert pg.check("--repair")["status"] == "repaired"
+    assert pg.read().column_names == ["id", "note"]
+
+
+def test_a_pin_of_a_history_with_no_key_tells_of_the_rows_that_have_gone(books, sql):
+    sql("ALTER TABLE t DROP CONSTRAINT t_pkey")
+    books.current_to = None
+    books.land()
+    sql("INSERT INTO t SELECT id, 1, '', '2020-02-01' FROM generate_series(301, 400) id")
+    books.land()
+    sql("DELETE FROM t WHERE id <= 50")
+    told = books.command("pin", "close", "--verify").ok().stdout
+    assert "but for 50 rows, which the source had changed or removed" in told
+
+
+def test_a_chosen_table_must_have_landed_and_a_skipped_one_may_have_left(pg, sql):
+    def verify(entries, *words):
+        config = pg.landfall.folder / "both.toml"
+        config.write_text(f'sidecars = ["{pg.sidecar.url}"]\n[[tables]]\n{entries}')
+        return pg.landfall.command(
+            "verify", "--source", "-c", config, "--to", pg.landfall.to, *words
+        )
+
+    sql("CREATE TABLE t AS SELECT 1 id; CREATE TABLE u AS SELECT 1 id")
+    pg.land()
+    both = 'match = ["t", "u"]\n'
+    failed = verify(both)
+    assert failed.code == 1 and "u: FAILED" in failed.stdout and "never landed" in failed.stdout
+    verify(both, "t").ok()
+    pg.landfall.run(pg.sidecar, "u").ok()
+    sql("DROP TABLE u")
+    assert verify(both).code == 1
+    skipped = verify(f'{both}[[tables]]\nmatch = "u"\nskip = true').ok()
+    assert "1 table checked, 0 failed" in skipped.stdout
 
 
 @pytest.mark.parametrize("settings", [{"where": "id < 100"}, {"cursor": "id"}])
@@ -137,30 +186,12 @@ def test_a_table_that_fell_back_is_compared_by_cells_too(compass):
     assert [compass.check(*flags)["status"] for flags in ([], ["--cells"])] == ["equal"] * 2
 
 
-@contextmanager
-def steadily(write):
-    stop = threading.Event()
-
-    def keep_writing():
-        chance = random.Random(1)
-        while not stop.wait(0.01):
-            write(chance)
-
-    with ThreadPoolExecutor() as pool:
-        writer = pool.submit(keep_writing)
-        try:
-            yield
-        finally:
-            stop.set()
-        writer.result()
-
-
 def check_fifty_times(job):
     depths = Counter()
     for turn in range(50):
         if turn % 10 == 0:
             job.land()
-        entry = job.check(*["--cells"] * (turn % 3 == 2))
+        entry = job.check("--cells" if turn % 3 == 2 else "--totals")
         assert entry["status"] == "equal", entry
         depths[entry["depth"]] += entry["pending"] > 0
     assert depths["totals"] and depths["cells"], depths

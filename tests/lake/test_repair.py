@@ -3,12 +3,13 @@
 import json
 import shutil
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 
 from harness import assert_same_rows
 from harness.clock import WrongClock
-from lake.jobs import newest_rows
+from lake.jobs import newest_rows, steadily
 
 EVERYTHING = "SELECT id, amount, note FROM t ORDER BY id"
 EVERY_RUN = "1ms"
@@ -80,7 +81,7 @@ def test_a_record_that_leaves_the_filter_is_found_gone(books, sql):
     sql("UPDATE t SET note = 'closed', changed = now() WHERE id = 7")
     report = books.land()
     assert (report["check"]["extra"], report["current"]["deleted"]) == (1, 1)
-    assert "`_deleted`" in report["drift"][0] and "repaired" in report["warnings"][0]
+    assert "`_deleted`" in report["drift"][0] and report["warnings"] == []
     assert 7 not in books.records("id")
 
 
@@ -91,6 +92,124 @@ def test_a_record_archived_with_no_marker_is_found_gone(compass):
     compass.source.append("t", [{"id": 2, "archived": True}])
     compass.land()
     assert compass.records("id") == [1, 3]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "note = 'other' WHERE id = 8",
+        "changed = changed - interval '1 day' WHERE id = 8",
+        "amount = 21.25 - amount WHERE id IN (8, 9)",
+    ],
+)
+def test_the_daily_check_mends_what_leaves_every_total_as_it_was(books, sql, change):
+    books.incremental(verify_every=EVERY_RUN)
+    books.land()
+    sql(f"UPDATE t SET {change}")
+    report = books.land()
+    assert (report["check"]["status"], report["check"]["depth"]) == ("repaired", "cells")
+    assert "repaired" in report["warnings"][0]
+    columns = "id", "amount", "note", "changed"
+    assert books.records(*columns) == sql("SELECT * FROM t ORDER BY id")
+
+
+def test_on_compass_totals_stand_guard_between_checks_of_every_cell(compass, tmp_path):
+    clock = WrongClock(tmp_path)
+    compass.landfall.env |= clock.env
+    compass.source.seed("t", rows=50)
+    compass.keep_current()
+    compass.land()
+    depths = []
+    for ten_days in range(1, 10):
+        clock.set(10 * ten_days * DAY)
+        depths.append(compass.land()["check"]["depth"])
+        shown = compass.command("status", "--table", "t").ok().stdout.split("Last check")[1].splitlines()[0]
+        assert shown.strip().startswith("equal" if depths[-1] == "cells" else "totals agree")
+    assert sorted(depths) == ["cells"] + ["totals"] * 8
+
+
+@pytest.mark.parametrize(("cells_every", "depth"), [("never", "totals"), (EVERY_RUN, "cells")])
+def test_cells_every_chooses_the_depth(books, cells_every, depth):
+    books.incremental(verify_every=EVERY_RUN, cells_every=cells_every)
+    books.land()
+    assert books.land()["check"]["depth"] == depth
+
+
+def test_an_application_that_deletes_old_rows_raises_no_alarm(books, sql):
+    sql("INSERT INTO t SELECT id, id, '', '2019-01-01' FROM generate_series(301, 100000) id")
+    books.incremental(verify_every=EVERY_RUN)
+    books.land()
+    with books.source.connect() as writer:
+
+        def delete(chance):
+            writer.execute(f"DELETE FROM t WHERE id = {chance.randint(301, 100_000)}")
+
+        with steadily(delete):
+            reports = [books.land() for _ in range(6)]
+    assert all(report["warnings"] == [] for report in reports)
+    assert sum(report["check"]["extra"] for report in reports) > 0
+    books.land()
+    assert_current(books)
+
+
+def test_a_repair_with_no_config_goes_by_the_stored_markers(books, sql):
+    sql("ALTER TABLE t ADD gone boolean; UPDATE t SET gone = true WHERE id < 10")
+    books.incremental(deleted=["gone"])
+    books.land()
+    sql("UPDATE t SET amount = 0 WHERE id = 17")
+    lakes = "--to", books.landfall.to, "--current-to", books.current_to
+    repaired = books.landfall.command("verify", "--repair", "--sidecar", books.sidecar.url, *lakes)
+    assert "repaired 1 record," in repaired.ok().stdout
+    assert books.records("id") == list(range(10, 301))
+
+
+def test_a_recovery_that_goes_back_past_a_repair_is_mended_by_the_next_run(books, sql):
+    books.land()
+    files = books.files()
+    sql("UPDATE t SET note = 'other' WHERE id = 17")
+    books.check("--repair")
+    (repair,) = set(books.files()) - set(files)
+    Path(repair).unlink()
+    books.command("recover", "--yes", "t").ok()
+    assert books.land()["check"]["unequal"] == 1
+    assert_current(books)
+
+
+def test_a_dropped_column_leaves_the_current_table_and_returns_with_its_new_values(books, sql):
+    books.delta = True
+    books.land()
+    sql("ALTER TABLE t DROP note")
+    books.land()
+    assert books.current().column_names == ["id", "amount", "changed"]
+    assert books.check()["status"] == "equal" and "note" in books.read().column_names
+    sql("ALTER TABLE t ADD note text DEFAULT 'new'")
+    books.land()
+    assert_current(books)
+
+
+@pytest.mark.parametrize(
+    ("kind", "gone", "live"),
+    [
+        ("timestamptz", "now()", "NULL"),
+        ("date", "'2020-01-01'", "NULL"),
+        ("text", "'2020-01-01 10:00:00'", "''"),
+        ("text", "' TRUE'", "'False'"),
+        ("numeric(3, 1)", "1", "0"),
+    ],
+)
+def test_a_marker_is_a_time_or_plainly_true(books, sql, kind, gone, live):
+    sql(f"ALTER TABLE t ADD gone {kind} DEFAULT {live}; UPDATE t SET gone = {gone} WHERE id < 10")
+    books.incremental(deleted=["gone"])
+    books.land()
+    assert books.records("id") == list(range(10, 301))
+    assert [books.check(how)["status"] for how in ("--totals", "--cells")] == ["equal"] * 2
+
+
+@pytest.mark.parametrize("column", ["char(1) DEFAULT 'N'", "int DEFAULT 2"])
+def test_any_other_marker_fails_the_table(books, sql, column):
+    sql(f"ALTER TABLE t ADD gone {column}")
+    books.incremental(deleted=["gone"])
+    assert "correct `deleted`" in books.fail()
 
 
 def test_a_purge_removes_nothing_until_it_is_accepted(books, sql):
@@ -163,7 +282,8 @@ class TestWithNoKeyAndNoCurrentTable:
         journal.land()
         sql("UPDATE t SET changed = now() WHERE id < 50; DELETE FROM t WHERE id = 60")
         sql("INSERT INTO t SELECT 0, 0, '', changed FROM t WHERE id = 70")
-        assert journal.land()["check"]["repaired"] == 1
+        check = journal.land()["check"]
+        assert (check["repaired"], check["depth"], check["gone"]) == (1, "cells", 50)
         assert journal.values("id") == sorted([*range(301), *range(1, 50)])
 
     def test_rows_are_matched_on_the_columns_that_they_landed_with(self, journal, sql):
@@ -175,8 +295,8 @@ class TestWithNoKeyAndNoCurrentTable:
 
     def test_a_changed_row_never_lands_beside_its_old_self(self, journal, sql):
         journal.land()
-        sql("UPDATE t SET amount = 0 WHERE id IN (17, 70)")
-        assert journal.land()["check"]["status"] == "equal"
+        sql("UPDATE t SET note = 'other' WHERE id IN (17, 70)")
+        assert "2 records unequal" in journal.fail() and "`current_to`" in journal.fail()
         assert journal.check()["status"] == "differs"
         sql("INSERT INTO t SELECT 0, 0, '', changed FROM t WHERE id = 70")
         assert "set `key`" in journal.fail()

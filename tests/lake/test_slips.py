@@ -92,12 +92,25 @@ def test_names_that_were_seen_to_fit_cost_no_further_query(compass, staff):
     assert "list of columns to exclude has changed" in staff("").tables["t"]["error"]
 
 
-def test_a_stream_that_ends_early_replaces_nothing(compass):
-    compass.source.seed("t", rows=5000)
+@pytest.mark.parametrize("row", [100, 3000])
+def test_a_stream_that_ends_early_is_read_again_and_replaces_nothing(compass, row):
+    tenant = compass.source
+    tenant.seed("t", rows=5000)
     compass.land()
-    compass.source.fault("row", "end", table="t", row=100)
-    assert "from 5,000 rows to 100" in compass.fail()
+    tenant.fault("row", "end", table="t", row=row)
+    report = compass.land()
+    assert (report["rows"], report["retries"]) == (5000, 1)
+    tenant.fault("row", "end", table="t", row=row, times=0)
+    assert "counts 5,000 rows but twice sent fewer" in compass.fail()
     assert compass.read().num_rows == 5000 and compass.stored() == compass.files()
+
+
+def test_a_shrink_that_the_source_confirms_is_read_once(compass):
+    compass.source.seed("t", rows=1000)
+    compass.land()
+    compass.source.append("t", [{"$record": 7, "deleted": True}])
+    report = compass.land()
+    assert (report["rows"], report["retries"]) == (999, 0)
 
 
 def test_max_shrink_can_be_set_or_lifted_and_a_small_table_only_warns(pg, sql):

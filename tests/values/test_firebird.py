@@ -105,5 +105,5 @@ def test_later_increments_land_each_row_once_and_totals_agree(
     source.insert(name, [[2, values[1]], [3, values[2]]])
 
     assert [landfall.run(sidecar, config=config).ok().totals["rows"] for _ in range(2)] == [2, 0]
-    verify = "verify", "--source", "--sidecar", sidecar.url, "--to", landfall.to
-    assert "equal" in landfall.command(*verify).ok().stdout
+    verify = "verify", "--totals", "--sidecar", sidecar.url, "--to", landfall.to
+    assert "totals agree" in landfall.command(*verify).ok().stdout

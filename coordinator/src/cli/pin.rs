@@ -113,17 +113,23 @@ fn no_such_pin(lake: &Lake, name: &PinName) -> Exit {
 fn say_pin(pin: &upkeep::Pin) {
     let tables = &pin.tables;
     let checked = (pin.verified.iter()).filter_map(|report| report["tables"].as_array());
-    let pending = checked
-        .flatten()
-        .filter_map(|table| table["pending"].as_u64());
-    let pending: u64 = pending.sum();
+    let checked = Vec::from_iter(checked.flatten());
+    let exceptions = [
+        ("pending", "changed record", "which had not landed yet"),
+        ("gone", "row", "which the source had changed or removed"),
+    ];
+    let exceptions = exceptions.into_iter().filter_map(|(field, unit, how)| {
+        let count = checked
+            .iter()
+            .filter_map(|table| table[field].as_u64())
+            .sum();
+        (count > 0).then(|| format!("{}, {how}", counted(count, unit)))
+    });
+    let exceptions = Vec::from_iter(exceptions).join(", and ");
     let remark = match (pin.complete, &pin.verified) {
         (false, _) => "; CUT SHORT, so pin or unpin it again",
-        (true, Some(_)) if pending > 0 => &format!(
-            "; equal to the source but for {}, which had not landed yet",
-            counted(pending, "changed record")
-        ),
-        (true, Some(_)) => "; every cell was equal to the source",
+        (true, Some(_)) if exceptions.is_empty() => "; every cell was equal to the source",
+        (true, Some(_)) => &format!("; equal to the source but for {exceptions}"),
         (true, None) => "",
     };
     say(format_args!(

@@ -22,9 +22,12 @@ use crate::words::{counted, grouped};
 pub struct Verify {
     #[command(flatten)]
     tables: LandedTables,
-    /// Also compare totals with the source: records, and each column's NULLs and sum
+    /// Also compare with the source: every cell or, on Compass, totals
     #[arg(long)]
     source: bool,
+    /// Compare only totals with the source: records, and each column's NULLs and sum
+    #[arg(long, conflicts_with = "cells")]
+    totals: bool,
     /// Compare every cell with the source
     #[arg(long)]
     cells: bool,
@@ -62,7 +65,8 @@ impl Verify {
         write_report("unfinished", &[]).usage()?;
         let Destination { lake, current, .. } = &self.destination.destination(&config)?;
         let tables = self.tables.choose(lake).await?;
-        let asks_source = self.source || self.cells || self.repair || self.report.is_some();
+        let asks_source =
+            self.source || self.totals || self.cells || self.repair || self.report.is_some();
         let account = asks_source
             .then(|| self.account.account(&config))
             .transpose()?;
@@ -91,15 +95,15 @@ impl Verify {
                 rules: &config.tables,
                 job: &self.job.name(&config).cloned().unwrap_or_default(),
                 check: Check {
-                    depth: if self.cells {
-                        Depth::Cells
-                    } else {
-                        Depth::Totals
-                    },
+                    depth: self
+                        .cells
+                        .then_some(Depth::Cells)
+                        .or(self.totals.then_some(Depth::Totals)),
                     repairs: self.repair,
                     is_routine: false,
                 },
                 accept_shrink: self.accept_shrink,
+                is_meant: Some(&|table| self.tables.may_mean(table)),
             };
             let tell = |report| {
                 show_check(&report);
@@ -109,7 +113,8 @@ impl Verify {
         }
         let failed = reports.iter().filter(|report| !report.is_settled()).count();
         write_report(if failed == 0 { "ok" } else { "failed" }, &reports)?;
-        let all = counted(tables.len() as u64, "table");
+        let checked = account.map_or(tables.len(), |_| reports.len());
+        let all = counted(checked as u64, "table");
         say(format_args!("{all} checked, {failed} failed"));
         match failed {
             0 => Ok(()),
@@ -136,12 +141,21 @@ pub fn show_files(name: &str, outcome: &Result<Verified>) {
 }
 
 pub fn show_check(report: &CheckReport) {
+    let by_cells = report.depth == Some(Depth::Cells);
     let word = match report.status {
-        CheckStatus::Equal => "equal to the source".to_owned(),
+        CheckStatus::Equal if by_cells => "equal to the source".to_owned(),
+        CheckStatus::Equal => {
+            "its totals agree with the source; --cells compares the rest".to_owned()
+        }
         CheckStatus::Differs => "DIFFERS from the source".to_owned(),
         CheckStatus::Repaired => format!(
-            "repaired {}, and now equal to the source",
-            counted(report.repaired, "record")
+            "repaired {}, and now {} the source",
+            counted(report.repaired, "record"),
+            if by_cells {
+                "equal to"
+            } else {
+                "its totals agree with"
+            }
         ),
         CheckStatus::Failed => "FAILED, cannot compare with the source".to_owned(),
     };
@@ -186,6 +200,12 @@ pub fn show_check(report: &CheckReport) {
             counted(pending, "pending change")
         ));
     }
+    if by_cells && report.gone > 0 {
+        let gone = counted(report.gone, "row");
+        lines.push(format!(
+            "the history also has {gone} that the source has changed or removed"
+        ));
+    }
     lines.extend(report.notes.iter().cloned());
     if report.status == CheckStatus::Differs {
         lines.extend(report.differences());
@@ -197,7 +217,10 @@ pub fn show_check(report: &CheckReport) {
             .flatten()
             .map(|key| format!("for example {}", json!(key))),
     );
-    let cure = "--cells names the records, and --repair mends them".to_owned();
+    let cure = match by_cells {
+        true => "--repair mends that".to_owned(),
+        false => "--cells names the records, and --repair mends them".to_owned(),
+    };
     lines.extend(
         report
             .error

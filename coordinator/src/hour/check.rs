@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::merge::add_merge;
 use crate::proof::{Check, Checked, Subject};
-use crate::report::{CheckStatus, Depth};
+use crate::report::{CheckStatus, Depth, TableStanding};
 use crate::run::Landing;
 use crate::table::TableName;
 
@@ -21,17 +21,28 @@ pub fn due(landed: &Landing, doubted_at: Option<DateTime<Utc>>) -> Option<Depth>
         .0
         .filter(|_| settings.increment.is_some())?;
     let last = landed.run.standing.tables.get(&table.name);
-    let checked_at = last.and_then(|last| last.checked_at);
-    // A restore undoes repairs, some of which only the cells can show to be needed.
-    if table.load.restored_at() > checked_at {
-        return Some(Depth::Cells);
-    }
-    let since = checked_at.or(last.and_then(|last| last.landed_at));
-    let is_due = table.heard.as_ref().is_some_and(|heard| heard.past_changed)
+    let since = last.and_then(TableStanding::last_settled);
+    let has_passed =
+        |period| since.is_some_and(|at| has_come_round(&table.name, period, at, Utc::now()));
+    let checked_at = last.and_then(|last| last.settled_at.or(last.checked_at));
+    // Going back undoes repairs, some of which only the cells can show to be needed.
+    let (went_back, is_doubted) = (
+        table.load.restored_at() > checked_at,
+        doubted_at > checked_at,
+    );
+    let is_due = went_back
+        || is_doubted
+        || table.heard.as_ref().is_some_and(|heard| heard.past_changed)
         || last.is_some_and(|last| last.check_owed)
-        || doubted_at > checked_at
-        || since.is_some_and(|since| has_come_round(&table.name, period, since, Utc::now()));
-    is_due.then_some(Depth::Totals)
+        || has_passed(period);
+    let by_cells = went_back
+        || is_doubted && !settings.is_metered
+        || (settings.cells_every).is_none_or(|every| every.0.is_some_and(has_passed));
+    is_due.then_some(if by_cells {
+        Depth::Cells
+    } else {
+        Depth::Totals
+    })
 }
 
 /// Compares the table with its source, and mends it if its settings allow.
@@ -39,7 +50,7 @@ pub async fn check(landed: &Landing, subject: &Subject, depth: Depth) -> Result<
     let (name, record) = (&landed.table.name, &landed.record);
     let _room = landed.run.checks.acquire().await;
     let check = Check {
-        depth,
+        depth: Some(depth),
         repairs: !subject.request.settings.skips_repair,
         is_routine: true,
     };
@@ -60,17 +71,17 @@ pub async fn check(landed: &Landing, subject: &Subject, depth: Depth) -> Result<
     merged
         .into_iter()
         .for_each(|merged| add_merge(record, merged));
-    let (status, verdict) = (report.status, report.verdict());
+    let (status, verdict, has_missed) = (report.status, report.verdict(), report.missed() > 0);
     record.update(|table| {
         table.drift.extend(drift);
         table
             .warnings
-            .extend((status == CheckStatus::Repaired).then(|| verdict.clone()));
+            .extend((status == CheckStatus::Repaired && has_missed).then(|| verdict.clone()));
         table.check = Some(Box::new(report));
     });
     match status {
-        CheckStatus::Equal => info!("{name}: {verdict}"),
-        CheckStatus::Repaired => warn!("{name}: {verdict}"),
+        CheckStatus::Repaired if has_missed => warn!("{name}: {verdict}"),
+        CheckStatus::Equal | CheckStatus::Repaired => info!("{name}: {verdict}"),
         CheckStatus::Differs | CheckStatus::Failed => bail!(verdict),
     }
     Ok(())

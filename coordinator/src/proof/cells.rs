@@ -46,6 +46,7 @@ struct Scanned {
     examples: HashMap<u128, Example>,
     window: PendingRows,
     rest: Figures,
+    columns: Vec<String>,
 }
 
 /// Fills in the report. One query gives all the rows, so each is from the same moment.
@@ -85,6 +86,7 @@ pub async fn compare(
     let extra = Vec::from_iter(scan.unmatched());
     let (mut extra_rows, has_old_versions) = (extra.len() as u64, pair.live.is_keyless_history());
     if has_old_versions {
+        report.gone = extra_rows;
         // Each old version has a later row, so only those beyond that many were surely removed.
         let later = pair.live.count() - pair.live.whole_rows().unwrap_or(0).min(pair.live.count());
         let unlanded = scan.window.pending(&scan.lake);
@@ -97,7 +99,22 @@ pub async fn compare(
     if scan.window.rows != before.rows {
         scan.lake = scan.window.tally(pair, false).await?;
     }
-    let is_equal = missing + unequal + extra_rows == 0;
+    // An increment would land a new column. A whole table has no pending change.
+    let is_landed = |name: &str| {
+        pair.live
+            .columns
+            .fields()
+            .iter()
+            .any(|f| f.name().eq_ignore_ascii_case(name))
+    };
+    let lacked = Vec::from_iter(
+        scan.columns
+            .iter()
+            .filter(|name| !pair.is_history() && !is_landed(name)),
+    );
+    let lacks = |name| format!("the source has the column `{name}`, which the lake lacks");
+    report.notes.extend(lacked.iter().map(lacks));
+    let is_equal = missing + unequal + extra_rows == 0 && lacked.is_empty();
     report.status = if is_equal {
         CheckStatus::Equal
     } else {
@@ -139,6 +156,7 @@ async fn scan(pair: &Pair<'_>, before: &PendingRows, mut reading: Reading) -> Re
         Arc::new(before.beyond_runs.clone()),
     );
     let window_start = pair.is_history().then_some(pair.from);
+    let columns = Vec::from_iter(reading.schema.fields().iter().map(|f| f.name().clone()));
     let receiving = async move {
         let mut previous = None;
         loop {
@@ -162,6 +180,7 @@ async fn scan(pair: &Pair<'_>, before: &PendingRows, mut reading: Reading) -> Re
         let mut scanned = Scanned {
             is_matched: vec![false; lake.index.len()],
             lake,
+            columns,
             ..Scanned::default()
         };
         while let Some(batch) = digested.recv().await {

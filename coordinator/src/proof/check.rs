@@ -1,5 +1,7 @@
 //! One table's check: compare, mend if that is allowed, and compare again.
 
+use std::collections::HashSet;
+
 use anyhow::{Result, bail};
 use chrono::Utc;
 
@@ -10,13 +12,18 @@ use super::{repair, surplus, totals};
 use crate::lake::{Merged, Outcome};
 use crate::report::{CheckReport, CheckStatus, Depth};
 use crate::run::read_for;
+use crate::words::counted;
+
+const NEEDS_KEY: &str = "rows that changed or went can be mended only by key; set `key` and \
+                         `current_to`, or run with --full-refresh";
 
 #[derive(Clone, Copy)]
 pub struct Check {
-    pub depth: Depth,
+    /// `None` is cells or, on a metered source, totals.
+    pub depth: Option<Depth>,
     pub repairs: bool,
-    /// A history that has no current table is only counted by cursor. SQL over it may know nothing
-    /// of tombstones, and may add up its rows.
+    /// A history that has no current table is taken as rows, whatever its key. SQL over it may know
+    /// nothing of tombstones, and may add up its rows.
     pub is_routine: bool,
 }
 
@@ -67,7 +74,7 @@ impl Check {
         if checked.report.depth == Some(Depth::Totals) && !pair.live.is_keyless_history() {
             let mut report = blank(subject);
             findings = Self {
-                depth: Depth::Cells,
+                depth: Some(Depth::Cells),
                 ..self
             }
             .compare(&mut pair, &mut report)
@@ -75,13 +82,16 @@ impl Check {
             checked.report = report;
         }
         let found = checked.report.clone();
+        let mut were_extra = HashSet::new();
         let (repaired, drift) = match findings {
             _ if found.is_settled() => return Ok(()),
             _ if !pair.is_history() => (changed_records(&found), reload(&pair).await?),
-            Findings::Records(suspects) => (
-                changed_records(&found),
-                repair::repair(&pair, &suspects).await?,
-            ),
+            Findings::Records(suspects) => {
+                let drift = repair::repair(&pair, &suspects).await?;
+                were_extra = suspects.extra;
+                (changed_records(&found), drift)
+            }
+            Findings::Surplus(surplus) if surplus.is_empty() => bail!(NEEDS_KEY),
             Findings::Surplus(surplus) => surplus::land(&pair, surplus).await?,
             Findings::Nothing => (0, Vec::new()),
         };
@@ -92,8 +102,24 @@ impl Check {
         }
 
         let mut again = blank(subject);
-        self.compare(&mut Pair::open(subject, by_key).await?, &mut again)
-            .await?;
+        let anew = Self {
+            depth: found.depth,
+            ..self
+        };
+        let mut pair = Pair::open(subject, by_key).await?;
+        if let Findings::Records(left) = anew.compare(&mut pair, &mut again).await?
+            && left.wrong.is_empty()
+            && !left.extra.is_empty()
+            && left.extra.is_disjoint(&were_extra)
+            && pair.is_history()
+        {
+            // The table is right as of the first read, and these are the next check's to remove.
+            let later = counted(left.extra.len() as u64, "record");
+            again
+                .notes
+                .push(format!("the source has deleted {later} since it was read"));
+            again.status = CheckStatus::Equal;
+        }
         again.repaired = repaired;
         again.notes.extend(drift);
         if again.is_settled() {
@@ -115,10 +141,7 @@ impl Check {
         }
         checked.report = again;
         match pair.live.is_keyless_history() {
-            true => bail!(
-                "rows that changed or went can be mended only by key; set `key` and `current_to`, \
-                 or run with --full-refresh"
-            ),
+            true => bail!(NEEDS_KEY),
             false => bail!(
                 "it still differs after a repair; if the source was being changed behind its cursor, try again"
             ),
@@ -151,18 +174,22 @@ impl Check {
         let is_keyless = live.is_keyless_history();
         let may_be_masked = Some(live.count()) != live.whole_rows();
         let mut findings = Findings::Nothing;
+        let by_cells = self
+            .depth
+            .map_or(!pair.settings().is_metered, |depth| depth == Depth::Cells);
         if is_keyless && self.is_routine {
-            (report.status, report.depth) = (CheckStatus::Equal, Some(Depth::Totals));
-        } else {
-            pair.by_cells = self.depth == Depth::Cells || pair.live.has_erasures();
-            let (mut window, columns) = PendingRows::read(pair).await?;
-            columns.inspect(|columns| pair.live.narrow_to(columns));
-            if pair.by_cells || !totals::compare(pair, &mut window, report).await? {
-                findings = Findings::Records(cells::compare(pair, &window, report).await?);
-            }
+            return surplus::compare(pair, by_cells, report)
+                .await
+                .map(Findings::Surplus);
+        }
+        pair.by_cells = by_cells || pair.live.has_erasures();
+        let (mut window, columns) = PendingRows::read(pair).await?;
+        columns.inspect(|columns| pair.live.narrow_to(columns));
+        if pair.by_cells || !totals::compare(pair, &mut window, report).await? {
+            findings = Findings::Records(cells::compare(pair, &window, report).await?);
         }
         let by_totals = report.depth == Some(Depth::Totals);
-        if is_keyless && (self.is_routine || (by_totals && may_be_masked) || !report.is_settled()) {
+        if is_keyless && (by_totals && may_be_masked || !report.is_settled()) {
             let surplus = surplus::find(pair).await?;
             let rows = surplus.values().sum::<u64>();
             if rows > 0 {

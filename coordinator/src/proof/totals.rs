@@ -82,7 +82,7 @@ pub async fn compare(
             (Some(Depth::Totals), pair.is_history().then_some(pending));
         // Each old version has a later row, so the source cannot have fewer than the first load.
         if has_old_versions && Some(source.rows + pending) >= pair.live.whole_rows() {
-            report.status = CheckStatus::Equal;
+            (report.status, report.gone) = (CheckStatus::Equal, lake.rows - source.rows);
             report.notes.push(format!(
                 "the lake has {} rows that the source has changed or removed since, so only its \
                  counts by cursor were compared; set `key` to compare records",
@@ -90,6 +90,21 @@ pub async fn compare(
             ));
         } else {
             Figures::report(&source, &lake, &pair.live.columns, &totals.summed, report);
+            let numbers = pair
+                .live
+                .columns
+                .fields()
+                .iter()
+                .filter(|f| f.data_type().is_numeric());
+            let unsummed = numbers
+                .map(|f| f.name().as_str())
+                .filter(|name| !report.sums.contains_key(*name));
+            if let names @ [_, ..] = &Vec::from_iter(unsummed)[..] {
+                let names = names.join("`, `");
+                report.notes.push(format!(
+                    "totals leave out `{names}`, of which the source gives no exact sum"
+                ));
+            }
         }
         return Ok(true);
     }
@@ -100,7 +115,7 @@ pub async fn compare(
     Ok(false)
 }
 
-/// `None` if the source rejects the question.
+/// `None` if the source rejects the question, or spells a marker in a way of its own.
 async fn ask(pair: &Pair<'_>) -> Result<Option<Totals>> {
     let mut summed = summable(pair).await?;
     let Some(read) = pair.rest() else {
@@ -144,8 +159,11 @@ async fn ask(pair: &Pair<'_>) -> Result<Option<Totals>> {
     summed.retain(|name| !totals.not_summed.contains(name));
     let mut figures = Figures::default();
     for group in totals.groups {
-        if !group.by.iter().any(|marker| says_gone(marker)) {
-            figures += Figures::of_group(group)?;
+        let markers = group.by.iter().map(|marker| says_gone(marker));
+        match markers.collect::<Option<Vec<_>>>() {
+            Some(markers) if markers.contains(&true) => {}
+            Some(_) => figures += Figures::of_group(group)?,
+            None => return Ok(None),
         }
     }
     Ok(Some(Totals { figures, summed }))

@@ -13,7 +13,7 @@ use crate::dispatch::{Account, Fleet, Visit};
 use crate::lake::{Lake, LoadRequest, Verified};
 use crate::proto::{Catalog, SidecarInfo, SourceClock};
 use crate::report::{CheckReport, PastRuns, new_run_id};
-use crate::run::{Sessions, Source, learn_keys};
+use crate::run::{Selection, Sessions, Source, learn_keys};
 use crate::table::{TableName, TableSettings};
 
 const RETRIES: u32 = 3;
@@ -21,6 +21,8 @@ const RETRIES: u32 = 3;
 const PATIENCE: Duration = Duration::from_secs(3600);
 const MOST_SESSIONS: usize = 4;
 const TABLES_AT_ONCE: usize = 4;
+const NEVER_LANDED: &str =
+    "the config chooses it, but it has never landed; run `landfall run`, or set skip = true for it";
 
 pub struct Verifier<'a> {
     pub account: &'a Account,
@@ -30,6 +32,9 @@ pub struct Verifier<'a> {
     pub job: &'a JobName,
     pub check: Check,
     pub accept_shrink: bool,
+    /// If set, the config has its say among these tables: one that it chooses must have landed, and
+    /// one that it skips may have left the source.
+    pub is_meant: Option<&'a dyn Fn(&TableName) -> bool>,
 }
 
 impl Verifier<'_> {
@@ -96,6 +101,10 @@ impl Verifier<'_> {
         let catalog = source.ask(|client| async move { client.catalog().await });
         let catalog = catalog.await.context("cannot list the source's tables")?;
         let catalog = self.rules.with_queries(catalog)?;
+        let (tables, unlanded) = &self.as_configured(tables, &catalog).await?;
+        for table in unlanded {
+            tell(CheckReport::failed(table, NEVER_LANDED.to_owned()));
+        }
         let mut settings = Vec::new();
         for table in tables {
             settings.push(self.settings(table, tables, info).await);
@@ -156,6 +165,37 @@ impl Verifier<'_> {
         Ok(())
     }
 
+    /// The tables to compare, and those that should have been among them.
+    async fn as_configured(
+        &self,
+        tables: &[TableName],
+        catalog: &Catalog,
+    ) -> Result<(Vec<TableName>, Vec<TableName>)> {
+        let Some(is_meant) = self
+            .is_meant
+            .filter(|_| self.rules.patterns().next().is_some())
+        else {
+            return Ok((tables.to_vec(), Vec::new()));
+        };
+        let listed = TableName::all_in(catalog);
+        let selection = Selection {
+            globs: Vec::new(),
+            rules: self.rules.clone(),
+        };
+        let mut unlanded = listed.clone();
+        unlanded.retain(|table| {
+            is_meant(table) && !tables.contains(table) && selection.covers(table, &listed)
+        });
+        let damaged = self
+            .lake
+            .tables_where(|table| unlanded.contains(table))
+            .await?;
+        unlanded.retain(|table| !damaged.contains(table));
+        let counts =
+            |table: &&TableName| listed.contains(table) || !self.rules.of(table, tables).skips();
+        Ok((tables.iter().filter(counts).cloned().collect(), unlanded))
+    }
+
     /// The config's. With no `mode` for the table, it is compared as it was landed.
     async fn settings(
         &self,
@@ -169,6 +209,9 @@ impl Verifier<'_> {
             self.lake
                 .fill_in(table, &mut settings, &info.clock_cursor)
                 .await?;
+            if let Some(current) = self.current {
+                current.fill_in_keying(table, &mut settings).await?;
+            }
         }
         self.lake.fill_in_keys(table, &mut settings).await?;
         Ok(settings)

@@ -39,6 +39,9 @@ pub struct CheckReport {
     pub examples: Option<Vec<Map<String, Value>>>,
     /// In a history with no key: the rows that the lake lacks, counted by cursor.
     pub surplus: u64,
+    /// In a history with no key: its rows that the source has since changed or removed.
+    #[serde(default)]
+    pub gone: u64,
     /// The records that a repair has mended.
     pub repaired: u64,
     pub notes: Vec<String>,
@@ -67,6 +70,19 @@ pub struct Sides<T> {
     pub lake: T,
 }
 
+impl CheckStatus {
+    /// As a person is told it: totals can agree where cells differ. page/parts.js has the same rule.
+    pub fn words(self, depth: Option<Depth>) -> &'static str {
+        match self {
+            Self::Equal if depth == Some(Depth::Cells) => "equal",
+            Self::Equal => "totals agree",
+            Self::Differs => "differs",
+            Self::Repaired => "repaired",
+            Self::Failed => "failed",
+        }
+    }
+}
+
 /// What `verify --report` writes, and a pin keeps.
 pub fn verify_report(checked_at: DateTime<Utc>, status: &str, tables: &[CheckReport]) -> Value {
     serde_json::json!({"format_version": 1, "checked_at": checked_at, "status": status, "tables": tables})
@@ -86,12 +102,20 @@ impl CheckReport {
         matches!(self.status, CheckStatus::Equal | CheckStatus::Repaired)
     }
 
+    /// The mended records that an increment should have landed. None can see a hard delete.
+    pub fn missed(&self) -> u64 {
+        self.repaired.saturating_sub(self.extra.unwrap_or(0))
+    }
+
     /// One sentence, with the cure if there is a fault.
     pub fn verdict(&self) -> String {
         let found = self.differences().join("; ");
         let error = self.error.as_deref();
         match self.status {
-            CheckStatus::Equal => "it equals its source".to_owned(),
+            CheckStatus::Equal if self.depth == Some(Depth::Cells) => {
+                "it equals its source".to_owned()
+            }
+            CheckStatus::Equal => "its totals agree with its source".to_owned(),
             CheckStatus::Repaired => {
                 format!(
                     "it differed from its source, and {} repaired",

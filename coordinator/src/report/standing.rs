@@ -16,7 +16,7 @@ use tracing::warn;
 use super::past::{latest_runs, read_reports};
 use super::retention::RUNS_KEPT;
 use super::standing_files::{put_standing, standings};
-use super::{CheckStatus, CurrentReport, Unread};
+use super::{CheckStatus, CurrentReport, Depth, Unread};
 use super::{PayloadMark, Report, TableReport, TableStatus};
 use crate::config::JobName;
 use crate::lake::Lake;
@@ -48,6 +48,9 @@ pub struct TableStanding {
     pub checked_at: Option<DateTime<Utc>>,
     #[serde(default)]
     pub check_owed: bool,
+    /// While a check is owed, when the table was last in no doubt.
+    #[serde(default)]
+    pub settled_at: Option<DateTime<Utc>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub payloads: Option<PayloadMark>,
     /// When the run began that last brought it up to date; `every` counts from then.
@@ -66,6 +69,8 @@ pub struct TableStanding {
     pub unread: Option<Unread>,
     #[serde(default)]
     pub check: Option<CheckStatus>,
+    #[serde(default)]
+    pub check_depth: Option<Depth>,
     #[serde(default)]
     pub total_rows: Option<u64>,
     #[serde(default)]
@@ -225,6 +230,11 @@ impl Standing {
 }
 
 impl TableStanding {
+    /// The time from which its next check counts.
+    pub fn last_settled(&self) -> Option<DateTime<Utc>> {
+        self.settled_at.or(self.checked_at).or(self.landed_at)
+    }
+
     fn is_unsettled(&self) -> bool {
         matches!(self.status, TableStatus::Pending | TableStatus::Running)
     }
@@ -238,8 +248,9 @@ impl TableStanding {
             self.current_rows = Some(rows);
         }
         if let Some(check) = &table.check {
+            self.settled_at = self.last_settled().filter(|_| !check.is_settled());
             (self.checked_at, self.check_owed) = (Some(check.checked_at), !check.is_settled());
-            self.check = Some(check.status);
+            (self.check, self.check_depth) = (Some(check.status), check.depth);
         }
         match table.status {
             TableStatus::Ok if table.is_not_due() => {}

@@ -14,6 +14,7 @@ mod plan;
 mod policy;
 mod read;
 mod recall;
+mod shortfall;
 mod source;
 mod split;
 mod stream;

@@ -116,8 +116,13 @@ impl Landing {
     }
 
     async fn land(&mut self, mut slot: Slot, stop: &CancellationToken) -> Result<(), Trouble> {
+        let mut at_source = None;
         loop {
             let outcome = match self.land_streams(slot, stop).await {
+                Ok(streams) if until(stop, self.is_cut_short(&streams, &mut at_source)).await? => {
+                    self.record.update(|table| table.retries += 1);
+                    Ok(Some(Again::CutShort))
+                }
                 Ok(streams) => self.commit(streams).await,
                 Err(trouble) => Err(trouble),
             };
@@ -181,6 +186,9 @@ impl Landing {
                     "other commands keep erasing from it or restoring it; nothing is lost, run again"
                 );
                 info!("{name}: another command changed it meanwhile; starting the table again");
+            }
+            Again::CutShort => {
+                warn!("{name}: the source sent fewer rows than it counts; reading it again")
             }
             Again::RecordsReturned(keys) => request.returned = keys,
             Again::CursorWentBack { is_sure } => {

@@ -67,7 +67,10 @@ impl Default for Counters {
             source_bytes: counter("source_bytes", "Bytes of rows received from the source"),
             checks: counter("checks", "Tables checked against their source"),
             repairs: counter("repairs", "Tables that a check has mended"),
-            repaired_records: counter("repaired_records", "Records that checks have mended"),
+            repaired_records: counter(
+                "repaired_records",
+                "Records that increments missed and checks have mended",
+            ),
             skipped_ticks: counter("skipped_ticks", "Ticks that fell within a run"),
             compactions: counter("compactions", "Tables compacted"),
             pruned_files: counter("pruned_files", "Files pruned"),
@@ -98,8 +101,8 @@ impl Counters {
             .filter_map(|table| table.check.as_ref())
         {
             self.checks.inc();
-            self.repairs.inc_by((check.repaired > 0).into());
-            self.repaired_records.inc_by(check.repaired);
+            self.repairs.inc_by((check.missed() > 0).into());
+            self.repaired_records.inc_by(check.missed());
         }
         self.last_run_seconds.set(report.elapsed_seconds());
         self.runs

@@ -29,7 +29,11 @@ pub struct TableSettings {
     pub has_variations: bool,
     /// `current_table = false`.
     pub skips_current: bool,
+    /// The source charges for what it sends, so totals stand guard between checks of every cell.
+    pub is_metered: bool,
     pub verify_every: VerifyEvery,
+    /// `None` is at each check.
+    pub cells_every: Option<VerifyEvery>,
     /// `repair = false`.
     pub skips_repair: bool,
     /// Empty means every column.

@@ -165,9 +165,10 @@ fn say_view(view: &TableView) {
     let (most_rows, most_seconds) = (most(|run| run.rows as f64), most(|run| run.seconds));
     let bar = |share: f64| "#".repeat((share * BAR_WIDTH).ceil() as usize);
     let row = |run: &serve::Outcome| {
-        let check = run.check.map(|status| match run.repaired {
-            0 => format!("check: {}", word(status)),
-            repaired => format!("check: {}, {}", word(status), counted(repaired, "record")),
+        let check = run.check.map(|status| status.words(run.check_depth));
+        let check = check.map(|status| match run.repaired {
+            0 => format!("check: {status}"),
+            repaired => format!("check: {status}, {}", counted(repaired, "record")),
         });
         let notes = Vec::from_iter(run.error.iter().chain(&run.drift).cloned().chain(check));
         vec![
@@ -192,7 +193,7 @@ fn say_view(view: &TableView) {
 fn last_check(line: &TableLine) -> Option<String> {
     Some(format!(
         "{}, {}",
-        word(line.check?),
+        line.check?.words(line.check_depth),
         clock(line.checked_at?)
     ))
 }

@@ -40,6 +40,7 @@ pub(super) struct Entry {
     pub deleted: Option<Vec<String>>,
     pub current_table: Option<bool>,
     pub verify_every: Option<TypedVerifyEvery>,
+    pub cells_every: Option<TypedVerifyEvery>,
     pub repair: Option<bool>,
 }
 

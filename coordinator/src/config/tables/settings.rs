@@ -1,6 +1,7 @@
 //! The settings that a table's entries add up to.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 
@@ -8,10 +9,13 @@ use super::entry::Mode;
 use super::{MODE_CURE, TableRules};
 use crate::config::values::Word;
 use crate::proto::SidecarInfo;
-use crate::table::{ColumnType, Hidden, Increment, Records, Split, TableName, TableSettings};
+use crate::table::{
+    ColumnType, Hidden, Increment, Records, Split, TableName, TableSettings, VerifyEvery,
+};
 
 /// That of `Read.query`. A sidecar that knows fewer would ignore what hides a column.
 const READ_FIELDS: u32 = 17;
+const METERED_CELLS_EVERY: VerifyEvery = VerifyEvery(Some(Duration::from_secs(90 * 24 * 3600)));
 
 impl TableRules {
     /// Merges one table's entries, a later one overriding an earlier one key by key.
@@ -57,7 +61,10 @@ impl TableRules {
         let on_incompatible = self.last(|entry| entry.on_incompatible);
         let key = self.key();
         let verify_every = self.last(|entry| entry.verify_every);
+        let cells_every = self.last(|entry| entry.cells_every).map(|typed| typed.0);
         Ok(TableSettings {
+            is_metered: source.slow_queries,
+            cells_every: cells_every.or(source.slow_queries.then_some(METERED_CELLS_EVERY)),
             records_by_default: increment.is_some()
                 && keeps_variations
                 && self.last(|entry| entry.records).is_none(),

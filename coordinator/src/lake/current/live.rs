@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use arrow::array::{Int64Array, RecordBatch, RecordBatchOptions};
-use arrow::datatypes::{FieldRef, Schema, SchemaRef};
+use arrow::datatypes::{Field, FieldRef, Schema, SchemaRef};
 use chrono::{DateTime, Utc};
 use futures::TryStreamExt;
 use futures::stream::BoxStream;
@@ -17,7 +17,7 @@ use crate::lake::data::cursor::{self, CURSOR};
 use crate::lake::data::{Keyed, KeyedHistory, Rows, TOMBSTONE, hash_rows, retype};
 use crate::lake::load::Load;
 use crate::lake::opening::{Opened, Search};
-use crate::table::{ColumnType, TableSettings};
+use crate::table::TableSettings;
 
 /// With a key, a history's live records. Otherwise all of the table's rows.
 #[derive(Clone)]
@@ -76,14 +76,8 @@ impl Lake {
             (None, Some(records)) => records.live(self.index_memory()).await?,
             (None, None) => without_tombstones(Rows::of(log, &commit).await?, &commit).await?,
         };
-        let source = commit.shape.of_source();
-        let all = source.schema();
-        let present = all
-            .fields()
-            .iter()
-            .filter(|f| source.spelling(f.name()).as_ref() == Some(f.name()));
         Ok(Live {
-            columns: Arc::new(Schema::new(Vec::from_iter(present.cloned()))),
+            columns: commit.shape.of_source().schema(),
             opened: Arc::new(history.clone()),
             commit,
             keyed,
@@ -184,19 +178,13 @@ impl Live {
 
     /// For an arranged batch, or one from `scan`.
     pub fn digests(&self, batch: &RecordBatch) -> Result<Vec<Digest>> {
-        let has_rewritten = self
-            .commit
-            .shape
-            .layouts
-            .iter()
-            .any(|l| !l.read_as.is_empty());
+        let shape = &self.commit.shape;
+        let has_rewritten = shape.layouts.iter().any(|l| !l.read_as.is_empty());
         let cells = batch.schema_ref().fields().iter().zip(batch.columns());
         let cells = cells
             .filter(|(field, _)| field.name() != CURSOR)
             .map(|(field, values)| {
-                let read_as: Option<ColumnType> = has_rewritten
-                    .then(|| self.commit.shape.read_as(field.name()))
-                    .flatten();
+                let read_as = has_rewritten.then(|| shape.read_as(field.name())).flatten();
                 read_as.map_or(Ok(values.clone()), |was| retype::comparable(values, was))
             });
         let hashes = hash_rows(&cells.collect::<Result<Vec<_>>>()?)?;
@@ -259,25 +247,14 @@ impl Live {
     }
 
     pub(super) fn cursor_field(&self) -> Option<FieldRef> {
-        let column_type = self
-            .commit
-            .increment
-            .as_ref()
-            .and(self.commit.shape.type_of(CURSOR))?;
-        Some(Arc::new(arrow::datatypes::Field::new(
-            CURSOR,
-            column_type.to_arrow(),
-            true,
-        )))
+        self.commit.increment.as_ref()?;
+        let data_type = self.commit.shape.type_of(CURSOR)?.to_arrow();
+        Some(Arc::new(Field::new(CURSOR, data_type, true)))
     }
 }
 
 fn position(schema: &Schema, name: &str) -> Option<usize> {
-    let loosely = || {
-        schema
-            .fields()
-            .iter()
-            .position(|f| f.name().eq_ignore_ascii_case(name))
-    };
+    let is_like = |field: &FieldRef| field.name().eq_ignore_ascii_case(name);
+    let loosely = || schema.fields().iter().position(is_like);
     schema.index_of(name).ok().or_else(loosely)
 }

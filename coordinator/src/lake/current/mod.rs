@@ -66,7 +66,6 @@ impl Lake {
 
     /// The same with no config or source at hand, by the key that the current table has stored.
     pub async fn follow_history(&self, landed: &Self, table: &TableName) -> Result<Merged> {
-        let derived = self.head_of(table).await?.newest.state.lineage.derived;
         let history = landed.head_of(table).await?.newest.state.increment;
         let mut settings = TableSettings {
             records: history
@@ -74,10 +73,7 @@ impl Lake {
                 .unwrap_or_default(),
             ..TableSettings::default()
         };
-        if let Some(keying) = derived.and_then(|derived| derived.keying) {
-            (settings.key, settings.version, settings.deleted) =
-                (keying.key, keying.version, Some(keying.deleted));
-        }
+        self.fill_in_keying(table, &mut settings).await?;
         let request = LoadRequest {
             table: table.clone(),
             settings,
@@ -85,6 +81,19 @@ impl Lake {
             ..LoadRequest::default()
         };
         self.derive(landed, &request).await
+    }
+
+    /// Gives a current table's key, version and markers to settings that say nothing of them.
+    pub async fn fill_in_keying(&self, table: &TableName, to: &mut TableSettings) -> Result<()> {
+        let commit = unless_broken(self.commit_of(table).await)?.flatten();
+        if let Some(keying) = commit.and_then(|commit| commit.state.lineage.derived?.keying) {
+            if !std::mem::replace(&mut to.names_key, true) {
+                to.key = keying.key;
+            }
+            to.version = to.version.take().or(keying.version);
+            to.deleted.get_or_insert(keying.deleted);
+        }
+        Ok(())
     }
 
     /// `current`, if that has this lake's table as a current table.
@@ -374,7 +383,7 @@ impl Deriving<'_> {
         // The source may have filled a new column in for rows that had landed.
         let derived = before.lineage.derived.as_ref();
         let gains_column = derived.is_some_and(|derived| derived.life == self.wanted.life)
-            && shape.columns.len() > before.shape.columns.len();
+            && (shape.columns.iter()).any(|column| before.shape.type_of(&column.name).is_none());
         let reads_old_variations = self.request.settings.records == Records::AllVariations;
         let has_doubt = gains_column || (draft.raises_doubt && !reads_old_variations);
         let doubted_before = derived.and_then(|derived| derived.doubted_at);

@@ -20,6 +20,8 @@ pub const TOMBSTONE: &str = "_deleted";
 pub const ARCHIVED: &str = "archived";
 const COMPASS_MARKERS: [&str; 2] = ["deleted", ARCHIVED];
 const COMPASS_VERSIONS: [&str; 2] = ["sequencenumber", "variationNumber"];
+const ODD_MARKER: &str = "is to mark records as gone, but has a value other than true, false, 1, 0 \
+    or a time; correct `deleted`, or land a `query` that makes a boolean of it";
 
 /// Reads [`Mark`]s from batches that have at least the columns of `schema`.
 pub struct Keyed {
@@ -141,17 +143,13 @@ impl Keyed {
             }
         }
         let tombstone = Some(TOMBSTONE).filter(|_| self.has_tombstones);
-        for name in self
-            .keying
-            .deleted
-            .iter()
-            .map(String::as_str)
-            .chain(tombstone)
-        {
+        let markers = self.keying.deleted.iter().map(String::as_str);
+        for name in markers.chain(tombstone) {
             let Some(values) = batch.column_by_name(name) else {
                 continue;
             };
-            for (mark, is_set) in marks.iter_mut().zip(flags(values)?) {
+            let flags = flags(values).with_context(|| format!("`{name}` {ODD_MARKER}"))?;
+            for (mark, is_set) in marks.iter_mut().zip(flags) {
                 mark.is_gone |= is_set;
                 mark.is_tombstone |= is_set && Some(name) == tombstone;
             }
@@ -160,18 +158,24 @@ impl Keyed {
     }
 }
 
-/// Whether a marker's value, as text, says that its record is gone.
-pub fn says_gone(text: &str) -> bool {
-    text.trim().eq_ignore_ascii_case("true") || text.trim().parse() == Ok(1.0)
+/// Whether a marker's value, as text, says that its record is gone. `None` if it is not plain.
+pub fn says_gone(text: &str) -> Option<bool> {
+    match (&*text.trim().to_lowercase(), text.trim().parse()) {
+        ("true", _) | (_, Ok(1.0)) => Some(true),
+        ("false" | "", _) | (_, Ok(0.0)) => Some(false),
+        _ => string_to_datetime(&Utc, text.trim()).ok().map(|_| true),
+    }
 }
 
-fn flags(values: &ArrayRef) -> Result<Vec<bool>> {
+fn flags(values: &ArrayRef) -> Option<Vec<bool>> {
     if let Some(flags) = values.as_boolean_opt() {
-        return Ok(flags.iter().map(|flag| flag == Some(true)).collect());
+        return Some(flags.iter().map(|flag| flag == Some(true)).collect());
+    } else if values.data_type().is_temporal() {
+        return Some((0..values.len()).map(|at| values.is_valid(at)).collect());
     }
-    let texts = cast_with_options(values, &DataType::Utf8, &STRICT)?;
+    let texts = cast_with_options(values, &DataType::Utf8, &STRICT).ok()?;
     let texts = texts.as_string::<i32>().iter();
-    Ok(texts.map(|text| text.is_some_and(says_gone)).collect())
+    texts.map(|text| says_gone(text.unwrap_or(""))).collect()
 }
 
 /// Numbers that sort as the values do.
@@ -273,11 +277,15 @@ impl Shape {
             .all(|layout| layout.absent.contains(TOMBSTONE))
     }
 
-    /// Without the columns that Landfall adds.
+    /// Whether Landfall has added the column.
+    pub fn is_own(&self, name: &str) -> bool {
+        name == CURSOR || (name == TOMBSTONE && self.has_tombstones())
+    }
+
+    /// With only the columns that the source has now.
     pub fn of_source(&self) -> Self {
-        let is_ours = |name: &str| name == CURSOR || (name == TOMBSTONE && self.has_tombstones());
-        let mut shape = self.clone();
-        shape.columns.retain(|column| !is_ours(&column.name));
+        let (mut shape, absent) = (self.clone(), &self.layouts[self.latest_layout()].absent);
+        (shape.columns).retain(|c| !self.is_own(&c.name) && !absent.contains(&c.name));
         shape
     }
 }

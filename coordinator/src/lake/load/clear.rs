@@ -17,8 +17,8 @@ pub async fn refuse_clear_columns(opened: &Opened, hidden: &Hidden) -> Result<()
         return Ok(());
     }
     let check = |commit: &Commit| {
-        let columns = commit.shape.of_source().columns;
-        for column in columns.iter().filter(|column| column.hashed.is_none()) {
+        let clear = commit.shape.columns.iter().filter(|c| c.hashed.is_none());
+        for column in clear.filter(|column| !commit.shape.is_own(&column.name)) {
             if let Some(setting) = hidden.setting_for(&column.name) {
                 bail!(
                     "`{setting}` hides the column `{}`, which has already landed in the clear in \

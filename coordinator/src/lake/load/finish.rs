@@ -28,6 +28,8 @@ pub enum Outcome {
 pub enum Again {
     /// An erasure, a restore, a drop or `prune` came between. The same request will do.
     Overtaken,
+    /// The source has ended its rows early, with no error. The same request will do.
+    CutShort,
     /// Records have gone back to an earlier row. The request must name their keys as `returned`.
     RecordsReturned(Arc<HashSet<u128>>),
     /// The source no longer has the rows that were landed last, so the request must `reread`. It is

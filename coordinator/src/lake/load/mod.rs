@@ -403,6 +403,12 @@ impl Load {
         &self.erasures
     }
 
+    /// The rows of the table that a whole load is to replace.
+    pub fn rows_replaced(&self) -> u64 {
+        let replaced = self.current.as_ref().filter(|_| self.base.is_none());
+        replaced.map_or(0, |commit| commit.rows)
+    }
+
     pub fn restored_at(&self) -> Option<DateTime<Utc>> {
         self.current.as_ref()?.lineage.restored_at
     }

@@ -84,10 +84,8 @@ impl Lake {
             .lineage
             .erasures
             .take_if(|_| base.kind == Kind::ErasureStart);
-        // The order of files that no manifest tells may be off, which a check by cells mends.
-        if remains.rebuilt.is_some() {
-            state.lineage.restored_at = Some(log.folder.now());
-        }
+        // A repair may be lost, or files that no manifest tells be out of order, so cells are checked.
+        state.lineage.restored_at = Some(log.folder.now());
         let then = Head {
             newest: base.clone(),
             has_hint: false,

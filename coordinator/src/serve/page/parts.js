@@ -51,3 +51,6 @@ export function size(bytes) {
   const power = Math.min(Math.floor(Math.log10(Math.max(bytes, 1)) / 3), 4);
   return `${(bytes / 1000 ** power).toFixed(power ? 1 : 0)} ${["B", "kB", "MB", "GB", "TB"][power]}`;
 }
+
+/** Totals can agree where cells differ, so only a check of every cell is called equal. */
+export const checkWords = ({ check, check_depth }) => (check === "equal" && check_depth !== "cells" ? "totals agree" : check);

@@ -1,6 +1,6 @@
 // One table: what is landed, and what its recent runs did.
 
-import { address, clock, count, counted, grid, html, numberCell, pill, size, span } from "./parts.js";
+import { address, checkWords, clock, count, counted, grid, html, numberCell, pill, size, span } from "./parts.js";
 import { landed } from "./tables.js";
 
 export function tableView({ table }, { name }) {
@@ -44,7 +44,7 @@ function facts(table) {
     fact("Watermark", held?.watermark ?? "none", held && (held.cursor ? `of ${held.cursor}` : "it is landed whole")),
     fact("Key", key?.join(", ") ?? "none on record"),
     fact("Current table", current ? counted(current.rows, "row") : "none", where(current)),
-    fact("Last check", table.check ?? "none yet", table.checked_at && clock(table.checked_at)),
+    fact("Last check", checkWords(table) ?? "none yet", table.checked_at && clock(table.checked_at)),
     fact("Repairs", count(held?.repairs ?? 0), "since its last whole load"),
     fact("Pins", held?.pins.join(", ") || "none"),
   ];
@@ -72,7 +72,7 @@ function outcome(run) {
     <td>${pill(run.outcome)}</td>
     ${numberCell(run.rows)}
     <td class="number">${span(run.seconds)}</td>
-    <td>${run.check}${run.repaired > 0 && `: ${counted(run.repaired, "record")}`}</td>
+    <td>${checkWords(run)}${run.repaired > 0 && `: ${counted(run.repaired, "record")}`}</td>
     <td class="notes">${run.error ?? merged}</td>
   </tr>`;
 }

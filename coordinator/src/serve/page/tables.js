@@ -1,6 +1,6 @@
 // Every table of the job, whichever run last had it.
 
-import { address, ago, clock, count, counted, grid, html, numberCell, pill, span, tableLink, words } from "./parts.js";
+import { address, ago, checkWords, clock, count, counted, grid, html, numberCell, pill, span, tableLink, words } from "./parts.js";
 import { isFound, searchBox } from "./search.js";
 
 const STATES = ["failing", "stale", "not_landed", "ok", "retired"];
@@ -23,7 +23,7 @@ export function tablesView(answer, place) {
     <td>${landed(table)}${table.every_seconds && html`<small>every ${span(table.every_seconds)}</small>`}</td>
     ${numberCell(table.total_rows)}
     <td>${words(table.outcome ?? "")}</td>
-    <td>${table.check ?? "none yet"}${table.checked_at && html`<small>${clock(table.checked_at)}</small>`}</td>
+    <td>${checkWords(table) ?? "none yet"}${table.checked_at && html`<small>${clock(table.checked_at)}</small>`}</td>
     <td class="notes">${table.error}</td>
   </tr>`;
   const headings = ["Table", "State", "Landed", "#Rows", "Last outcome", "Last check", "Cause"];

@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::run::word;
 use super::tables::TableLine;
 use crate::lake::{Lake, Overview};
-use crate::report::{CheckStatus, CurrentReport, Report, TableReport, TableStatus};
+use crate::report::{CheckStatus, CurrentReport, Depth, Report, TableReport, TableStatus};
 use crate::table::TableName;
 
 #[derive(Serialize)]
@@ -33,6 +33,7 @@ pub struct Outcome {
     pub error: Option<String>,
     pub drift: Vec<String>,
     pub check: Option<CheckStatus>,
+    pub check_depth: Option<Depth>,
     pub repaired: u64,
     pub inserted_updated_deleted: Option<[u64; 3]>,
 }
@@ -86,6 +87,7 @@ impl Outcome {
             error: table.error.clone(),
             drift: table.drift.clone(),
             check: table.check.as_ref().map(|check| check.status),
+            check_depth: table.check.as_ref().and_then(|check| check.depth),
             repaired: table.check.as_ref().map_or(0, |check| check.repaired),
             inserted_updated_deleted: match table.current {
                 Some(CurrentReport::Merged {

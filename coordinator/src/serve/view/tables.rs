@@ -8,7 +8,7 @@ use wildmatch::WildMatch;
 
 use super::run::word;
 use crate::config::{Schedule, Zone};
-use crate::report::{CheckStatus, TableStanding, TableStatus};
+use crate::report::{CheckStatus, Depth, TableStanding, TableStatus};
 use crate::table::TableName;
 
 /// Those that need a look sort first.
@@ -47,6 +47,7 @@ pub struct TableLine {
     pub error: Option<String>,
     pub checked_at: Option<DateTime<Utc>>,
     pub check: Option<CheckStatus>,
+    pub check_depth: Option<Depth>,
 }
 
 impl TableLine {
@@ -81,6 +82,7 @@ impl TableLine {
             error: last.error.clone(),
             checked_at: last.checked_at,
             check: last.check,
+            check_depth: last.check_depth,
         }
     }
 

@@ -34,11 +34,12 @@ impl Lakes<'_> {
             rules,
             job,
             check: Check {
-                depth: Depth::Cells,
+                depth: Some(Depth::Cells),
                 repairs: false,
                 is_routine: false,
             },
             accept_shrink: false,
+            is_meant: None,
         };
         let checked_at = Utc::now();
         let tell_files = |name: &str, outcome: &_| tell(Step::Files(name, outcome));
