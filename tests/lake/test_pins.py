@@ -98,11 +98,11 @@ def test_a_verified_pin_tells_of_changes_that_had_not_landed(staff):
 
 @pytest.mark.parametrize("change", ["ADD grade int DEFAULT 7", "RENAME salary TO grade"])
 def test_a_new_columns_value_in_the_window_is_a_difference_and_is_repaired(staff, change):
-    staff.settings |= {"lookback": "3650d", "verify_every": "never"}
+    staff.settings |= {"lookback": "3650d", "repair": False}
     staff.land()
     staff.sql(f"ALTER TABLE t {change}")
     staff.change(3, grade=1)
-    staff.land()
+    assert "differs" in staff.fail()
     staff.change(4, grade=2)
     assert staff.check()["status"] == "differs"
     found = staff.check("--cells")

@@ -123,7 +123,12 @@ def test_on_compass_totals_stand_guard_between_checks_of_every_cell(compass, tmp
     for ten_days in range(1, 10):
         clock.set(10 * ten_days * DAY)
         depths.append(compass.land()["check"]["depth"])
-        shown = compass.command("status", "--table", "t").ok().stdout.split("Last check")[1].splitlines()[0]
+        shown = (
+            compass.command("status", "--table", "t")
+            .ok()
+            .stdout.split("Last check")[1]
+            .splitlines()[0]
+        )
         assert shown.strip().startswith("equal" if depths[-1] == "cells" else "totals agree")
     assert sorted(depths) == ["cells"] + ["totals"] * 8
 
@@ -203,6 +208,56 @@ def test_a_marker_is_a_time_or_plainly_true(books, sql, kind, gone, live):
     books.land()
     assert books.records("id") == list(range(10, 301))
     assert [books.check(how)["status"] for how in ("--totals", "--cells")] == ["equal"] * 2
+
+
+def test_a_source_that_keeps_versions_gets_no_deleted_record_back(pg, sql):
+    sql("""
+        CREATE TABLE t (id int, version int, gone boolean, changed timestamptz);
+        INSERT INTO t VALUES (1, 1, false, '2019-01-01'), (1, 2, true, '2019-01-02'),
+            (2, 1, false, '2019-01-01'), (3, 1, true, '2019-01-01'), (3, 2, false, '2019-01-02'),
+            (4, 1, false, '2020-01-01')""")
+    pg.keep_current(cursor="changed", key=["id"], version="version", deleted=["gone"])
+    pg.incremental(verify_every=EVERY_RUN)
+    pg.land()
+    assert pg.land()["check"]["status"] == "equal" and pg.records("id") == [2, 3, 4]
+    sql("INSERT INTO t VALUES (2, 2, true, '2019-01-03')")
+    assert pg.land()["check"]["status"] == "repaired" and pg.records("id") == [3, 4]
+
+
+@pytest.mark.parametrize(
+    ("kind", "value", "change", "types"),
+    [
+        ("real", "0.1", "float8 USING x::numeric", {}),
+        ("int", "2134", "text USING lpad(x::text, 5, '0')", {"x": "text"}),
+    ],
+)
+def test_a_retyped_column_is_compared_in_its_new_type(books, sql, kind, value, change, types):
+    sql(f"ALTER TABLE t ADD x {kind}; UPDATE t SET x = {value} WHERE id < 10")
+    books.incremental(verify_every="never")
+    books.land()
+    sql(f"ALTER TABLE t ALTER x TYPE {change}")
+    books.incremental(types=types)
+    assert books.land()["check"]["unequal"] == 9
+    assert books.records("id", "x") == sql("SELECT id, x FROM t ORDER BY id")
+
+
+def test_a_deleted_record_stays_gone_under_a_new_key(books, sql):
+    sql("ALTER TABLE t ADD co int DEFAULT 100")
+    books.land()
+    sql("DELETE FROM t WHERE id = 5")
+    books.check("--repair")
+    sql("ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (co, id)")
+    books.land()
+    assert_current(books)
+
+
+def test_a_column_of_the_source_never_mixes_with_the_tombstones(books, sql):
+    books.land()
+    sql("DELETE FROM t WHERE id = 5")
+    books.check("--repair")
+    sql("ALTER TABLE t ADD _deleted boolean DEFAULT false")
+    assert "rename it at the source" in books.fail()
+    assert_current(books)
 
 
 @pytest.mark.parametrize("column", ["char(1) DEFAULT 'N'", "int DEFAULT 2"])

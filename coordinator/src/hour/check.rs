@@ -16,10 +16,7 @@ use crate::table::TableName;
 /// How deep the table is to be checked in this run, if at all.
 pub fn due(landed: &Landing, doubted_at: Option<DateTime<Utc>>) -> Option<Depth> {
     let (table, settings) = (&landed.table, landed.table.settings());
-    let period = settings
-        .verify_every
-        .0
-        .filter(|_| settings.increment.is_some())?;
+    settings.increment.as_ref()?;
     let last = landed.run.standing.tables.get(&table.name);
     let since = last.and_then(TableStanding::last_settled);
     let has_passed =
@@ -30,11 +27,11 @@ pub fn due(landed: &Landing, doubted_at: Option<DateTime<Utc>>) -> Option<Depth>
         table.load.restored_at() > checked_at,
         doubted_at > checked_at,
     );
-    let is_due = went_back
-        || is_doubted
-        || table.heard.as_ref().is_some_and(|heard| heard.past_changed)
-        || last.is_some_and(|last| last.check_owed)
-        || has_passed(period);
+    let is_prompted = table.heard.as_ref().is_some_and(|heard| heard.past_changed)
+        || last.is_some_and(|last| last.check_owed);
+    let is_routine =
+        (settings.verify_every.0).is_some_and(|period| is_prompted || has_passed(period));
+    let is_due = went_back || is_doubted || is_routine;
     let by_cells = went_back
         || is_doubted && !settings.is_metered
         || (settings.cells_every).is_none_or(|every| every.0.is_some_and(has_passed));

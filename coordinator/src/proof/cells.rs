@@ -43,6 +43,8 @@ struct Scanned {
     is_matched: Vec<bool>,
     /// The source's rows that matched none, with their cursors.
     strays: Vec<(Digest, Option<i64>)>,
+    /// By key, the source's newest row that marks a record as gone.
+    marked: HashMap<u128, (Digest, Option<i64>)>,
     examples: HashMap<u128, Example>,
     window: PendingRows,
     rest: Figures,
@@ -220,7 +222,12 @@ impl Scanned {
         for (at, (digest, cursor)) in batch.digests.into_iter().zip(&batch.cursors).enumerate() {
             if batch.in_window[at] {
                 self.window.add(digest, cursor);
-            } else if !digest.is_gone && !self.take(digest) {
+            } else if digest.is_gone {
+                let newest = self.marked.entry(digest.key).or_insert((digest, cursor));
+                if digest.version > newest.0.version {
+                    *newest = (digest, cursor);
+                }
+            } else if !self.take(digest) {
                 self.strays.push((digest, cursor));
                 if self.examples.len() < MOST_EXAMPLES {
                     self.examples
@@ -275,7 +282,10 @@ impl Scanned {
             return Ok(strays);
         };
         let is_twice = |row: &Digest| self.lake.index.binary_search(&(row.key, row.row)).is_ok();
-        strays.retain(|(row, _)| !is_twice(row));
+        let is_outlived = |row: &Digest| {
+            (self.marked.get(&row.key)).is_some_and(|(marker, _)| marker.version > row.version)
+        };
+        strays.retain(|(row, _)| !is_twice(row) && !is_outlived(row));
         strays.sort_by_key(|(row, _)| (row.key, std::cmp::Reverse(row.version)));
         let has_other = |key| self.has_matched(key) || self.window.rows.contains_key(&key);
         let shares_key = strays.iter().any(|(row, _)| has_other(row.key))
@@ -293,6 +303,22 @@ impl Scanned {
         let versions = beside.map(|(row, _)| (row.key, row.version)).collect();
         let older = pair.live.outranked(&versions).await?;
         strays.retain(|(row, _)| !older.contains(&row.key));
+
+        // The lake may have a live version that the source has, but not the marker that follows it.
+        let mut markers = self.marked.clone();
+        markers.retain(|key, _| self.has_matched(*key) && !self.window.rows.contains_key(key));
+        for (row, _) in &strays {
+            markers.remove(&row.key);
+        }
+        let versions = markers
+            .iter()
+            .map(|(key, (row, _))| (*key, row.version.saturating_sub(1)));
+        let outlived = pair.live.outranked(&versions.collect()).await?;
+        strays.extend(
+            markers
+                .into_values()
+                .filter(|(row, _)| !outlived.contains(&row.key)),
+        );
         Ok(strays)
     }
 }

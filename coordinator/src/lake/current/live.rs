@@ -179,12 +179,13 @@ impl Live {
     /// For an arranged batch, or one from `scan`.
     pub fn digests(&self, batch: &RecordBatch) -> Result<Vec<Digest>> {
         let shape = &self.commit.shape;
-        let has_rewritten = shape.layouts.iter().any(|l| !l.read_as.is_empty());
+        // With no key, nothing could mend a value that its new type spells otherwise.
+        let is_loose = self.keyed.is_none() && shape.layouts.iter().any(|l| !l.read_as.is_empty());
         let cells = batch.schema_ref().fields().iter().zip(batch.columns());
         let cells = cells
             .filter(|(field, _)| field.name() != CURSOR)
             .map(|(field, values)| {
-                let read_as = has_rewritten.then(|| shape.read_as(field.name())).flatten();
+                let read_as = is_loose.then(|| shape.read_as(field.name())).flatten();
                 read_as.map_or(Ok(values.clone()), |was| retype::comparable(values, was))
             });
         let hashes = hash_rows(&cells.collect::<Result<Vec<_>>>()?)?;

@@ -15,7 +15,7 @@ use tracing::warn;
 pub use self::live::{Digest, Live};
 pub use self::merge::file_size;
 pub use self::partial::PartialRows;
-use super::commit::{Change, Commit, DataFile, Derivation, Layout, Lineage, Log, State};
+use super::commit::{Change, Column, Commit, DataFile, Derivation, Layout, Lineage, Log, State};
 use super::commit::{paths, unless_broken};
 use super::data::{Keyed, KeyedHistory, Output, Rows, Staged, check_sum};
 use super::load::{LoadRequest, refuse_clear_columns};
@@ -380,12 +380,18 @@ impl Deriving<'_> {
             }
         };
 
-        // The source may have filled a new column in for rows that had landed.
+        // The source may have filled in or converted rows that had landed, and a new key may revive some.
         let derived = before.lineage.derived.as_ref();
-        let gains_column = derived.is_some_and(|derived| derived.life == self.wanted.life)
-            && (shape.columns.iter()).any(|column| before.shape.type_of(&column.name).is_none());
+        let is_new = |column: &Column| match before.shape.type_of(&column.name) {
+            Some(was) => was != column.column_type && !self.request.settings.is_metered,
+            None => true,
+        };
+        let is_reshaped =
+            (derived.filter(|derived| derived.life == self.wanted.life)).is_some_and(|was| {
+                was.keying != self.wanted.keying || shape.columns.iter().any(is_new)
+            });
         let reads_old_variations = self.request.settings.records == Records::AllVariations;
-        let has_doubt = gains_column || (draft.raises_doubt && !reads_old_variations);
+        let has_doubt = is_reshaped || (draft.raises_doubt && !reads_old_variations);
         let doubted_before = derived.and_then(|derived| derived.doubted_at);
         let state = State {
             loaded_at: folder.now(),

@@ -82,10 +82,7 @@ impl Keyed {
         };
         for name in keying.version.iter().chain(&keying.deleted) {
             ensure!(
-                shape
-                    .columns
-                    .iter()
-                    .all(|c| c.name != *name || c.hashed.is_none()),
+                (shape.columns.iter()).all(|c| c.name != *name || c.hashed.is_none()),
                 "`{name}` orders a record's rows or marks it as gone, so it cannot be hashed; remove it from `hash`"
             );
         }
@@ -109,17 +106,12 @@ impl Keyed {
     }
 
     pub fn keys(&self, batch: &RecordBatch) -> Result<Vec<u128>> {
-        let columns = self
-            .keying
-            .key
-            .iter()
-            .zip(&self.read_as)
-            .map(|(name, read_as)| {
-                let values = batch.column_by_name(name);
-                let values =
-                    values.with_context(|| format!("the key's column `{name}` is gone"))?;
-                read_as.map_or(Ok(values.clone()), |was| retype::comparable(values, was))
-            });
+        let key = self.keying.key.iter().zip(&self.read_as);
+        let columns = key.map(|(name, read_as)| {
+            let values = batch.column_by_name(name);
+            let values = values.with_context(|| format!("the key's column `{name}` is gone"))?;
+            read_as.map_or(Ok(values.clone()), |was| retype::comparable(values, was))
+        });
         hash_rows(&columns.collect::<Result<Vec<_>>>()?)
     }
 

@@ -60,6 +60,10 @@ impl Fit {
             let before = column.clone();
             match (*source, was_absent.contains(&name)) {
                 (None, false) => drift.push(dropped(column)),
+                (Some(_), _) if name != CURSOR && landed.is_own(&name) => bail!(
+                    "the source has gained a column `{name}`, the name that marks records as gone \
+                     here; rename it at the source, or run with --full-refresh"
+                ),
                 (Some(_), true) => drift.push(format!("column `{name}` is back")),
                 _ => {}
             }
