@@ -67,20 +67,10 @@ impl Check {
         }
         let by_key = !self.is_routine || subject.current.is_some();
         let mut pair = Pair::open(subject, by_key).await?;
-        let mut findings = self.compare(&mut pair, &mut checked.report).await?;
-        if checked.report.is_settled() || !self.repairs {
-            return Ok(());
+        if !self.repairs {
+            return self.compare(&mut pair, &mut checked.report).await.map(drop);
         }
-        if checked.report.depth == Some(Depth::Totals) && !pair.live.is_keyless_history() {
-            let mut report = blank(subject);
-            findings = Self {
-                depth: Some(Depth::Cells),
-                ..self
-            }
-            .compare(&mut pair, &mut report)
-            .await?;
-            checked.report = report;
-        }
+        let findings = self.find(&mut pair, &mut checked.report).await?;
         let found = checked.report.clone();
         let mut were_extra = HashSet::new();
         let (repaired, drift) = match findings {
@@ -102,12 +92,8 @@ impl Check {
         }
 
         let mut again = blank(subject);
-        let anew = Self {
-            depth: found.depth,
-            ..self
-        };
         let mut pair = Pair::open(subject, by_key).await?;
-        if let Findings::Records(left) = anew.compare(&mut pair, &mut again).await?
+        if let Findings::Records(left) = self.find(&mut pair, &mut again).await?
             && left.wrong.is_empty()
             && !left.extra.is_empty()
             && left.extra.is_disjoint(&were_extra)
@@ -146,6 +132,21 @@ impl Check {
                 "it still differs after a repair; if the source was being changed behind its cursor, try again"
             ),
         }
+    }
+
+    /// As `compare`, but totals that differ are followed by cells, which name the records.
+    async fn find(self, pair: &mut Pair<'_>, report: &mut CheckReport) -> Result<Findings> {
+        let findings = self.compare(pair, report).await?;
+        if report.is_settled()
+            || report.depth == Some(Depth::Cells)
+            || pair.live.is_keyless_history()
+        {
+            return Ok(findings);
+        }
+        let (depth, mut named) = (Some(Depth::Cells), blank(pair.subject));
+        let findings = Self { depth, ..self }.compare(pair, &mut named).await?;
+        *report = named;
+        Ok(findings)
     }
 
     async fn compare(self, pair: &mut Pair<'_>, report: &mut CheckReport) -> Result<Findings> {
