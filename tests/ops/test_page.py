@@ -214,7 +214,7 @@ def test_each_view_is_usable_and_leads_to_a_failing_table(source, serve, visit, 
         "Total rows109",
         "Current table109 rows",
         "Pinsclose-2026",
-        "checkequal",
+        "checktotals agree",
     ):
         expect(page.locator("#table")).to_contain_text(fact)
     expect(page.locator("#drift li")).to_have_count(2)

@@ -67,7 +67,8 @@ for call in (lambda: landfall.run("orders", "nope", log=lines.append),
     except landfall.Failed as failure:
         seen.append([failure.code, str(failure), failure.report.get("status")])
 seen.append(landfall.run("orders", "nope", check=False)["totals"]["failed"])
-print(json.dumps([*seen, landfall.verify()["tables"][0]["status"], "\\n".join(lines)]))"""
+(verified,) = landfall.verify("orders")["tables"]
+print(json.dumps([*seen, verified["status"], "\\n".join(lines)]))"""
     table, flag, missing, failed, verdict, log = printed(python(script))
     assert table[::2] == [1, "failed"] and "nope: the source has no table" in table[1]
     assert (
