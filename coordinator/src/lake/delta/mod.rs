@@ -124,7 +124,7 @@ impl Mirror {
     pub async fn oldest_pinned(&self, newest: &Commit) -> Result<Option<u64>> {
         let mut held = Vec::new();
         for hold in &newest.pins {
-            held.extend(version_held(&self.log, hold, &self.log.pinned(hold).await?).await?);
+            held.extend(version_held(&self.log, newest, hold).await?);
         }
         Ok(held.into_iter().min())
     }
@@ -179,9 +179,12 @@ impl Mirror {
     }
 }
 
-/// The pin's version, unless an erasure has cut it or the log was built anew.
-pub async fn version_held(log: &Log, hold: &Hold, pinned: &Commit) -> Result<Option<u64>> {
-    let Some(version) = hold.delta_version else {
+/// The pin's version, unless the log was built anew or an erasure has cut it. The commit tells of
+/// that, since a stalled writer can put an entry back after the cut.
+pub async fn version_held(log: &Log, newest: &Commit, hold: &Hold) -> Result<Option<u64>> {
+    let pinned = log.pinned(hold).await?;
+    let is_cut = (newest.retold.as_ref()).is_some_and(|retold| retold.below > pinned.number);
+    let Some(version) = hold.delta_version.filter(|_| !is_cut) else {
         return Ok(None);
     };
     let entry = Snapshot::of_entry(&log.folder, version).await?;

@@ -247,8 +247,7 @@ async fn count(opened: &Opened, stock: &Stock, erasures: &Erasures) -> Result<Sw
         }
     }
     for hold in &opened.head.newest.pins {
-        let pinned = opened.log.pinned(hold).await?;
-        let version = version_held(&opened.log, hold, &pinned).await?;
+        let version = version_held(&opened.log, &opened.head.newest, hold).await?;
         (swept.pins_losing_delta_version).extend(version.map(|_| hold.name.clone()));
     }
     Ok(swept)

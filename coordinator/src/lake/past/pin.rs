@@ -104,7 +104,7 @@ impl Lake {
     pub async fn pinned_table(&self, table: &TableName, hold: &Hold) -> Result<PinnedTable> {
         let log = self.log(table);
         let pinned = log.pinned(hold).await?;
-        let delta_version = version_held(&log, hold, &pinned).await?;
+        let delta_version = version_held(&log, &log.head().await?.newest, hold).await?;
         Ok(PinnedTable {
             commit: pinned.number,
             committed_at: pinned.committed_at,

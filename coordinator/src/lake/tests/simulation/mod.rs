@@ -19,6 +19,10 @@ use std::{env, thread};
 
 use self::schedule::Schedule;
 
+/// The program's own, under which schedules run faster too.
+#[global_allocator]
+static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
+
 const MOST_FAILURES: usize = 8;
 const SCHEDULES_IN_CI: u64 = 2_000;
 
